@@ -1,0 +1,84 @@
+"""Pick the command, and be the one place where errors become messages and exit statuses."""
+
+import argparse
+import errno
+import importlib
+import io
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+
+from traingate import __version__
+from traingate.errors import ExitStatus, TraingateError
+from traingate.text import printable
+
+COMMANDS = {
+    "build": "build a TensorFlow training image",
+    "run": "run a training job as SageMaker would",
+    "inspect": "verify what is inside a model.tar.gz",
+    "export": "convert a Keras HDF5 model to a keras-js file",
+    "golden": "record, replay or show models that later images must still run",
+    "check": "decide whether an image may ship",
+    "checks": "list the checks",
+    "init": "write a policy for an image",
+    "selftest": "prove the gate on a catalogue of broken and sound images",
+    "verify": "say whether an image was approved under a key",
+    "promote": "push an approved image to a registry",
+    "doctor": "check that this machine can run jobs",
+    "clean": "remove what killed runs left behind",
+}
+
+
+def build_parser(load: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
+    """Import only the commands in `load`, so that each starts without the others' libraries."""
+    parser = argparse.ArgumentParser(
+        prog="traingate", description="Will this image train on SageMaker, and may it ship?"
+    )
+    parser.add_argument("--version", action="version", version=f"traingate {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        # Abbreviated flags would become promises that the next new flag breaks.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in load:
+            module = importlib.import_module(f"traingate.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run_command=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # SIGTERM unwinds as Ctrl-C does, so the same clean-up runs.
+    previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        arguments = build_parser(load=words[:1]).parse_args(words)
+        status = int(arguments.run_command(arguments))
+        sys.stdout.flush()
+        return status
+    except TraingateError as error:
+        return _report(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        return _report("interrupted", ExitStatus.INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return ExitStatus.UNDECIDED
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return _report(f"{error}\nFree some disk space, then retry.", ExitStatus.UNDECIDED)
+        return _report(f"{error}\nCheck the path and its permissions.", ExitStatus.USAGE)
+    except Exception:
+        # Python's own status for a crash is 1, which here would read as a verdict on the image.
+        traceback.print_exc()
+        return _report("this is a bug in traingate; please report it.", ExitStatus.UNDECIDED)
+    finally:
+        signal.signal(signal.SIGTERM, previous_handler)
+
+
+def _report(message: str, status: ExitStatus) -> int:
+    print(f"traingate: {printable(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,58 @@
+"""Connect to Docker, and turn its failures into our errors."""
+
+import functools
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from traingate.errors import InfrastructureError, UndecidedError
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+_SECONDS_PER_CALL = 300
+_CONNECTIONS = 64  # A job holds one for each host's log.
+
+
+def connect() -> "APIClient":
+    """Return docker-py's low-level client for the daemon that the `docker` command would use."""
+    return _connect(os.getpid(), os.environ.get("DOCKER_HOST"), os.environ.get("DOCKER_CONTEXT"))
+
+
+@functools.cache
+def _connect(_pid: int, host: str | None, context_name: str | None) -> "APIClient":
+    import docker
+
+    settings: dict[str, Any] = dict(docker.utils.kwargs_from_env())
+    try:
+        context = None if host else docker.ContextAPI.get_context(context_name)
+        if context is not None and context.Name != "default":
+            settings = {"base_url": context.Host, "tls": context.TLSConfig}
+        return docker.APIClient(timeout=_SECONDS_PER_CALL, max_pool_size=_CONNECTIONS, **settings)
+    except docker.errors.DockerException as error:
+        where = settings.get("base_url", "unix:///var/run/docker.sock")
+        if "Permission denied" in str(error):
+            raise UndecidedError(
+                f"This user may not use the Docker daemon at {where}.",
+                "Add the user to the docker group and log in again, or use rootless Docker.",
+            ) from error
+        raise UndecidedError(
+            f"Docker is not reachable at {where}.",
+            "Install and start Docker, or point DOCKER_HOST at a running daemon.",
+        ) from error
+
+
+@contextmanager
+def docker_errors(action: str) -> Iterator[None]:
+    """Report what docker-py raises as "Docker could not <action>: ..."."""
+    import docker.errors
+    import requests
+
+    try:
+        yield
+    except (docker.errors.DockerException, requests.RequestException) as error:
+        detail = getattr(error, "explanation", None) or error
+        raise InfrastructureError(
+            f"Docker could not {action}: {detail}", "Run `traingate doctor` to check this machine."
+        ) from error

@@ -1,0 +1,1 @@
+"""Build training images, and resolve a tag to an identity."""

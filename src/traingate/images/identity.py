@@ -1,0 +1,75 @@
+"""Resolve a reference once, so that all later work is about the same bytes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from traingate.engine.client import connect, docker_errors
+from traingate.errors import UndecidedError, UsageError
+
+
+class NoSuchImageError(UndecidedError):
+    """The daemon does not hold the image."""
+
+
+@dataclass(frozen=True)
+class Image:
+    reference: str
+    id: str
+    attributes: Mapping[str, Any]
+    """Everything that `docker image inspect` prints."""
+
+    @property
+    def config(self) -> Mapping[str, Any]:
+        return self.attributes.get("Config") or {}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(self.config.get("Labels") or {})
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {
+            name: value for name, _, value in (item.partition("=") for item in self.config.get("Env") or [])
+        }
+
+    @property
+    def entrypoint(self) -> list[str]:
+        return list(self.config.get("Entrypoint") or [])
+
+    @property
+    def user(self) -> str:
+        return str(self.config.get("User") or "")
+
+    @property
+    def size(self) -> int:
+        return int(self.attributes["Size"])
+
+    @property
+    def diff_ids(self) -> list[str]:
+        return list(self.attributes["RootFS"].get("Layers") or [])
+
+    def __repr__(self) -> str:
+        return f"<Image {self.reference} {self.id[:19]}>"
+
+
+def resolve_image(reference: str) -> Image:
+    """Look the image up in the local daemon. Nothing is pulled."""
+    import docker.errors
+
+    if not reference or reference.split() != [reference] or ".." in reference:
+        raise UsageError(
+            f"{reference!r} is not an image reference.", "Write it as NAME, NAME:TAG or an image id."
+        )
+    client = connect()
+    with docker_errors(f"inspect {reference}"):
+        try:
+            attributes = client.inspect_image(reference)
+        except docker.errors.APIError as error:
+            if not error.is_client_error():
+                raise
+            raise NoSuchImageError(
+                f"Docker has no image called {reference}.",
+                "Check the name with `docker images`, `docker pull` it, or make one with `traingate build`.",
+            ) from error
+    return Image(reference, attributes["Id"], attributes)

@@ -1,0 +1,31 @@
+"""Settings of the local runner that a CreateTrainingJob request has no field for."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+LogHandler = Callable[[str, list[str]], None]
+"""Called with a host's name and its next lines."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobOptions:
+    init: bool = True
+    """Run an init as PID 1, as the service appears to."""
+    grace_seconds: float = 120
+    """The time between SIGTERM and SIGKILL."""
+    shm_bytes: int | None = None
+    """The size of /dev/shm; half of the machine's memory by default."""
+    memory_bytes: int | None = None
+    """Each host's memory limit."""
+    gpus: bool | None = None
+    """Ask Docker for the GPUs; by default only the instance type `local_gpu` does."""
+    start_delays: Mapping[str, float] = field(default_factory=dict)
+    """Seconds by which to start a host late, such as {"algo-2": 5}."""
+    pass_credentials: bool = False
+    """Give the caller's AWS credentials to the containers. Network isolation overrides this."""
+    interrupt_after_seconds: float | None = None
+    """Interrupt the job once, as the loss of a spot instance would, and restart it."""
+    on_log: LogHandler | None = None
+    log_dir: Path | None = None
+    """Keep each host's whole log here, as <host>.log."""

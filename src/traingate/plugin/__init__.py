@@ -1,0 +1,9 @@
+"""The pytest plugin. It loads in every pytest run, so no module here imports Docker or an SDK at load."""
+
+pytest_plugins = [
+    "traingate.plugin.options",
+    "traingate.plugin.images",
+    "traingate.plugin.jobs",
+    "traingate.plugin.models",
+    "traingate.plugin.goldens",
+]

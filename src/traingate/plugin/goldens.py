@@ -1,0 +1,1 @@
+"""Collect each golden file as a test."""

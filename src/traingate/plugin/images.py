@@ -1,0 +1,1 @@
+"""Fixtures that say which image is under test."""

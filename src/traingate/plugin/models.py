@@ -1,0 +1,1 @@
+"""Fixtures that read and load what a job saved."""

@@ -1,0 +1,27 @@
+"""Show other people's text without letting it act on a terminal."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+# Control characters other than tab and newline, direction overrides, and undecodable bytes.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """Return a sentence that names the nearest choice, or nothing if none is near."""
+    nearest = difflib.get_close_matches(word, list(choices), n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else ""
+
+
+def human_size(size: float) -> str:
+    """Decimal units, as Docker prints them."""
+    for unit in ("B", "kB", "MB", "GB"):
+        if abs(size) < 1000:
+            return f"{size:.0f} B" if unit == "B" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.1f} TB"

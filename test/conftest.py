@@ -1,0 +1,106 @@
+"""Fixtures for every kind of test. None of them can reach AWS."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from support.command import traingate
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",  # A stray call fails here instead of leaving the machine.
+    AWS_MAX_ATTEMPTS="1",
+    SAGEMAKER_SUPPRESS_V2_WARNING="1",
+)
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    folder = os.environ.get("TRAINGATE_TEST_DATA")
+    if not folder:
+        pytest.skip("set TRAINGATE_TEST_DATA to the folder of reference archives")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def moto_server():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    server.stop()
+
+
+@pytest.fixture
+def fake_aws(moto_server, monkeypatch):
+    """Point boto3, here and in child processes, at moto on loopback."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", moto_server)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    return moto_server
+
+
+@pytest.fixture(scope="session")
+def base_image():
+    """Debian slim: sh, bash and coreutils, but no Python."""
+    if prebuilt := os.environ.get("TRAINGATE_TEST_BASE"):
+        return prebuilt
+    from traingate.images.base import ensure_base
+
+    return ensure_base()
+
+
+def built(variable, *arguments):
+    """Return the image that `variable` names, or else build it."""
+    if prebuilt := os.environ.get(variable):
+        return prebuilt
+    done = traingate("build", *arguments, timeout=3600)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()[-1]
+
+
+@pytest.fixture(scope="session")
+def cpu_image():
+    return built("TRAINGATE_TEST_CPU_IMAGE", "cpu")
+
+
+@pytest.fixture(scope="session")
+def keras2_image():
+    """TensorFlow 2.15.1, for test/slow only."""
+    return built("TRAINGATE_TEST_KERAS2_IMAGE", "cpu", "--tensorflow", "2.15.1")
+
+
+@pytest.fixture(scope="session")
+def make_image(base_image, tmp_path_factory):
+    """make_image(dockerfile_lines, {"name": text}, base=...) builds on the base, and returns the image id.
+
+    The files are in the build context, executable.
+    """
+
+    def make(instructions, files=None, base=base_image):
+        context = tmp_path_factory.mktemp("image")
+        (context / "Dockerfile").write_text(f"FROM {base}\n{instructions}\n")
+        for name, content in (files or {}).items():
+            path = context / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+            path.chmod(0o755)
+        done = subprocess.run(
+            ["docker", "build", "-q", "--force-rm", context], capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return make
