@@ -1,0 +1,164 @@
+"""Run a probe in any image that has Python: as the image's own user, with no network."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import stat
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from traingate.bundled import PACKAGE_DIR
+from traingate.engine.containers import Completed, Mount, run_once
+from traingate.engine.workspace import Workspace
+from traingate.errors import UndecidedError
+from traingate.images.identity import resolve_image
+from traingate.probes.entry import EXCHANGE, PACKAGE_ROOT
+
+__all__ = [
+    "NoPythonError",
+    "ProbeCrashError",
+    "ProbeError",
+    "ProbeTimeoutError",
+    "copy_for_container",
+    "run_probe",
+]
+
+MAX_ANSWER_BYTES = 256 * 2**20
+_TOO_OLD = 78
+# Any Python can parse this. It takes the working directory's place on the path, so that no file of the
+# image's can shadow a module.
+_BOOTSTRAP = f"""import sys
+if sys.version_info < (3, 8):
+    sys.exit({_TOO_OLD})
+sys.path[:] = [{PACKAGE_ROOT!r}] + [entry for entry in sys.path if entry]
+from traingate.probes.entry import main
+main(sys.argv.pop())
+"""
+
+
+class ProbeError(UndecidedError):
+    """The probe gave no answer. `progress` is what it last passed to `report_progress`."""
+
+    log_tail = ""
+    progress: Mapping[str, Any] = {}
+
+
+class NoPythonError(ProbeError):
+    """The image has no Python 3.8 or later on its PATH."""
+
+
+class ProbeCrashError(ProbeError):
+    """The probe raised, was killed, or ended without answering."""
+
+
+class ProbeTimeoutError(ProbeError):
+    """The probe was still running when its time ran out."""
+
+
+def run_probe(
+    image: str,
+    module: str,
+    request: Mapping[str, Any] | None = None,
+    *,
+    mounts: Sequence[Mount] = (),
+    environment: Mapping[str, str] | None = None,
+    timeout: float = 600,
+    gpus: bool = False,
+    user: str | None = None,
+) -> dict[str, Any]:
+    """Return what `module.run(request)` returns inside `image`. `module` is a full, dotted name."""
+    image_id = resolve_image(image).id
+    with Workspace() as workspace:
+        library, exchange = workspace.folder("lib"), workspace.folder("exchange")
+        _copy_package(library)
+        (exchange / "request.json").write_text(json.dumps(dict(request or {})), encoding="utf-8")
+        (exchange / "request.json").chmod(0o644)
+        for python in ("python3", "python"):
+            done = run_once(
+                image_id,
+                [python, "-B", "-c", _BOOTSTRAP, module],
+                mounts=[Mount(library, PACKAGE_ROOT), Mount(exchange, EXCHANGE, writable=True), *mounts],
+                environment=environment,
+                timeout=timeout,
+                gpus=gpus,
+                user=user,
+            )
+            if done.exit_code not in (126, 127, _TOO_OLD):
+                break
+        answer = _read(exchange / "answer.json")
+        if answer is not None and done.exit_code == 0:
+            return answer
+        error = _failure(image, module.rpartition(".")[2], done, timeout)
+        error.log_tail = _tail(done)
+        error.progress = _read(exchange / "progress.json") or {}
+        raise error
+
+
+def copy_for_container(source: Path, target: Path) -> Path:
+    """Copy a file or folder so that any user can read it, whatever its modes and our umask."""
+    if source.is_dir():
+        target.mkdir(parents=True, exist_ok=True)
+        target.chmod(0o755)
+        for child in source.iterdir():
+            copy_for_container(child, target / child.name)
+    else:
+        shutil.copyfile(source, target)
+        target.chmod(0o644)
+    return target
+
+
+def _copy_package(library: Path) -> None:
+    """A copy, because the installed package may be closed to the image's user or unseen by the daemon."""
+    sources = [PACKAGE_DIR / "__init__.py"]
+    sources += [path for part in ("probes", "serialization") for path in (PACKAGE_DIR / part).rglob("*.py")]
+    for source in sources:
+        target = library / "traingate" / source.relative_to(PACKAGE_DIR)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        copy_for_container(source, target)
+    for folder, _, _ in os.walk(library):
+        os.chmod(folder, 0o755)
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    """The image could have put anything here: a link to one of our files, a FIFO, or no JSON."""
+    try:
+        status = path.lstat()
+        if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_ANSWER_BYTES:
+            return None
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return None
+    return content if isinstance(content, dict) else None
+
+
+def _failure(image: str, probe: str, done: Completed, timeout: float) -> ProbeError:
+    if done.exit_code in (126, 127, _TOO_OLD):
+        return NoPythonError(
+            f"{image} has no Python 3.8 or later on its PATH, which the {probe} probe needs.",
+            "Put the interpreter that trains your models on the image's PATH as python3.",
+        )
+    output = f"Its last output:\n{_tail(done)}" if _tail(done) else "It printed nothing."
+    if done.timed_out:
+        return ProbeTimeoutError(
+            f"The {probe} probe did not finish within {timeout:g} s in {image}. {output}",
+            "Allow it more time if the model is large or the machine is busy.",
+        )
+    if done.out_of_memory:
+        return ProbeCrashError(
+            f"The {probe} probe ran out of memory in {image}. {output}", "Give Docker more memory."
+        )
+    names = {128 + int(number): f" ({number.name})" for number in signal.Signals}
+    return ProbeCrashError(
+        f"The {probe} probe ended without an answer in {image}: "
+        f"exit code {done.exit_code}{names.get(done.exit_code, '')}. {output}",
+        "Check that the image's Python and its libraries start on this machine.",
+    )
+
+
+def _tail(done: Completed) -> str:
+    lines = [*done.stdout.splitlines()[-10:], *done.stderr.splitlines()[-30:]]
+    return "\n".join(line[:500] for line in lines)
