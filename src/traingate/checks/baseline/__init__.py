@@ -1,0 +1,1 @@
+"""Is the image worse than the last release?"""

@@ -1,0 +1,1 @@
+"""Do models that were recorded earlier still run?"""

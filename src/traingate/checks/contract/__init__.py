@@ -1,0 +1,1 @@
+"""Does the image keep its side of the contract with the service?"""

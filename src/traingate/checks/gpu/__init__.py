@@ -1,0 +1,1 @@
+"""Does a GPU image use a GPU?"""

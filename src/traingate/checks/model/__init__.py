@@ -1,0 +1,1 @@
+"""Is what the job saved of any use?"""

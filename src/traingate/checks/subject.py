@@ -1,0 +1,39 @@
+"""The one fixture of the built-in checks: the image under test, and all that the run shares."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import TYPE_CHECKING
+
+from traingate.checks.pool import Pool
+from traingate.engine.workspace import Workspace
+from traingate.gate.policy import Policy
+from traingate.gate.verdict import CheckResult, Comparison
+from traingate.images.identity import Image
+
+if TYPE_CHECKING:
+    from traingate.checks.launcher import Launcher
+
+
+@dataclass(eq=False, kw_only=True, repr=False)
+class Subject:
+    image: Image
+    """Run it by `image.id`: the tag may have moved since."""
+    policy: Policy
+    pool: Pool
+    workspace: Workspace
+    launcher: "Launcher"
+    baseline: "Subject | None" = None
+    is_baseline: bool = False
+    results: dict[str, CheckResult] = field(default_factory=dict)
+    """The checks that have ended so far, before severities and waivers."""
+    comparisons: list[Comparison] = field(default_factory=list)
+    secrets: set[str] = field(default_factory=set)
+    """Add a secret here, and it is blanked wherever it stands in the verdict."""
+
+    def folder(self, name: str) -> Path:
+        """Make a new folder that containers can write. It is removed when the run ends."""
+        return self.workspace.folder(Path(mkdtemp(prefix=f"{name}-", dir=self.workspace.path)).name)
+
+    def __repr__(self) -> str:
+        return f"<Subject {self.image.reference}>"

@@ -1,0 +1,1 @@
+"""Does a real job train, on one host and on two?"""

@@ -1,0 +1,1 @@
+"""The policy, the verdict, and the run that leads from one to the other."""
