@@ -1,0 +1,50 @@
+"""traingate promote: push an approved image, confirm it, and print its digest."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from traingate.cli import approval_options
+from traingate.errors import ExitStatus
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("image", metavar="IMAGE", help="the local image that was checked")
+    parser.add_argument("destination", metavar="DESTINATION", help="HOST/REPOSITORY:TAG")
+    parser.add_argument(
+        "--attestation",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the attestation.json of `traingate check --sign`",
+    )
+    parser.add_argument(
+        "--replace", action="store_true", help="move the tag even if it holds a different image"
+    )
+    approval_options.add_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from traingate.release.keys import load_public_key  # First: it says when the `sign` extra is missing.
+
+    # isort: split
+    from traingate.release.attestation import read_attestation
+    from traingate.release.promotion import promote
+
+    requirements = approval_options.requirements_from(arguments)
+    attestation = read_attestation(arguments.attestation)
+    key = load_public_key(arguments.key)
+    with approval_options.refusal_as_json(arguments):
+        done = promote(
+            arguments.image, arguments.destination, key, attestation, requirements, replace=arguments.replace
+        )
+    print(approval_options.approval_text(done.statement, arguments.image), file=sys.stderr)
+    state = "now holds" if done.pushed else "already held"
+    print(f"{arguments.destination} {state} this image, with its attestation beside it.", file=sys.stderr)
+    if arguments.json:
+        document = approval_options.approval_document(done.statement, str(done.image))
+        print(json.dumps(document | {"digest": done.image.digest, "pushed": done.pushed}, indent=2))
+    else:
+        print(done.image)
+    return ExitStatus.GOOD

@@ -1,0 +1,98 @@
+"""Decide whether a signed statement approves an image now."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from traingate.release.statement import RefusedError, Statement
+
+_CLOCK_SKEW = timedelta(minutes=5)
+_CHECK_AGAIN = "Run `traingate check --sign` again."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requirements:
+    policy_digest: str | None = None
+    report_digest: str | None = None
+    max_age: timedelta | None = None
+
+
+def require_approval(
+    statement: Statement, name: str, ids: Collection[str], requirements: Requirements
+) -> None:
+    """Raise RefusedError unless the statement approves the image that is called `name` and has these ids."""
+    _require_same_image(statement, name, ids)
+    _require_approved(statement)
+    if requirements.policy_digest not in (None, statement.policy_digest):
+        raise RefusedError(
+            f"The image was checked under another policy ({statement.policy_digest}) "
+            f"than the required one ({requirements.policy_digest}).",
+            "Check it again with that policy.",
+        )
+    if requirements.report_digest not in (None, statement.report_digest):
+        raise RefusedError(
+            "The report is not the one that was signed.", "Use the report.json written with the attestation."
+        )
+    _require_current(statement, requirements.max_age)
+
+
+def _require_same_image(statement: Statement, name: str, ids: Collection[str]) -> None:
+    if statement.image_id in ids:
+        return
+    if name.removesuffix(":latest") == statement.image_name.removesuffix(":latest"):
+        raise RefusedError(
+            f"The tag {name} has moved since the check: it no longer names the image {statement.image_id}.",
+            "Check the image that it names now, or give the checked image by its id.",
+        )
+    raise RefusedError(
+        f"The attestation is about another image: {statement.image_name} ({statement.image_id}), not {name}.",
+        "Use this image's own attestation. If the tag has moved since the check, check it again.",
+    )
+
+
+def _require_approved(statement: Statement) -> None:
+    if statement.decision == "rejected":
+        raise RefusedError(
+            f"The image was rejected. Failed: {_some(statement.failed)}.",
+            "Fix what the report names, then check the new image.",
+        )
+    if statement.decision != "approved":
+        raise RefusedError(
+            f"The verdict is undecided. No answer from: {_some(statement.undecided) or 'any check'}.",
+            "Run the check where those can run, or waive them in the policy.",
+        )
+    if statement.only:
+        raise RefusedError(
+            f"The verdict is partial: --only narrowed the check to {_some(statement.only)}.",
+            "Run the whole check, without --only.",
+        )
+    if statement.result not in ("PASSED", "WARNED") or statement.failed or statement.undecided:
+        raise RefusedError("The statement contradicts itself about the verdict.", _CHECK_AGAIN)
+
+
+def _require_current(statement: Statement, max_age: timedelta | None) -> None:
+    now = datetime.now(UTC)
+    for check, last_day in statement.waived_until.items():
+        if last_day < now.date():
+            raise RefusedError(
+                f"The approval rests on a waiver of {check} that expired on {last_day}.",
+                "Fix the fault or renew the waiver, then check the image again.",
+            )
+    if max_age is None:
+        return
+    age = now - statement.checked
+    when = statement.checked.isoformat(timespec="seconds")
+    if age < -_CLOCK_SKEW:
+        raise RefusedError(
+            f"The approval is dated in the future ({when}), so its age is unknown.",
+            "Correct the clock here, or on the machine that signed it.",
+        )
+    if age > max_age:
+        raise RefusedError(
+            f"The approval is too old: it was given at {when}, and the maximum age is {max_age}.",
+            _CHECK_AGAIN,
+        )
+
+
+def _some(names: tuple[str, ...]) -> str:
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

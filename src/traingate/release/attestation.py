@@ -1,0 +1,83 @@
+"""attestation.json: a statement in a signed DSSE envelope."""
+
+import json
+from pathlib import Path
+
+from securesystemslib.dsse import Envelope
+from securesystemslib.exceptions import FormatError, UnverifiedSignatureError
+from securesystemslib.signer import Signature, Signer, SSlibKey
+
+from traingate.errors import UsageError
+from traingate.files import write_text
+from traingate.gate.verdict import Verdict
+from traingate.registry.reference import digest_of
+from traingate.registry.transfer import local_id_kind
+from traingate.release import ATTESTATION_NAME
+from traingate.release.kms import TooLongToSignError
+from traingate.release.statement import RefusedError, Statement, make_statement, read_statement
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+MAX_BYTES = 8 * 2**20
+_REMEDY = "Use the attestation.json that `traingate check --sign` writes."
+
+
+def write_attestation(verdict: Verdict, report_dir: Path, signer: Signer) -> Path:
+    """Sign the verdict, whatever it is, together with the report.json that is in `report_dir`."""
+    path = report_dir / ATTESTATION_NAME
+    report_digest = digest_of((report_dir / "report.json").read_bytes())
+    write_text(path, sign_verdict(verdict, report_digest, local_id_kind(), signer))
+    return path
+
+
+def sign_verdict(verdict: Verdict, report_digest: str, id_kind: str, signer: Signer) -> str:
+    envelope = Envelope(make_statement(verdict, report_digest, id_kind), PAYLOAD_TYPE, {})
+    try:
+        envelope.sign(signer)
+    except TooLongToSignError:
+        envelope.payload = make_statement(verdict, report_digest, id_kind, brief=True)
+        envelope.sign(signer)
+    return json.dumps(envelope.to_dict(), indent=2) + "\n"
+
+
+def read_attestation(path: Path) -> bytes:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the attestation {path}: {error.strerror}.", _REMEDY) from error
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{path} is larger than 8 MiB, so it is no attestation.", _REMEDY)
+    return content
+
+
+def open_attestation(content: bytes, key: SSlibKey) -> Statement:
+    """Return the statement if this key signed it. That does not yet make it an approval."""
+    try:
+        envelope = Envelope.from_dict(json.loads(content))
+        signed_bytes = envelope.pae()
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, FormatError) as error:
+        raise RefusedError("The attestation is damaged, or is not a DSSE envelope.", _REMEDY) from error
+    if not envelope.signatures:
+        raise RefusedError("The attestation has no signature.", _REMEDY)
+    if not any(_signs(signature, signed_bytes, key) for signature in envelope.signatures.values()):
+        # A key id is only a hint: it chooses the message, never the answer.
+        if key.keyid in envelope.signatures:
+            raise RefusedError(
+                "The attestation was edited after it was signed: its signature does not match its statement.",
+                "Use the file as `traingate check --sign` wrote it, or run the check again.",
+            )
+        raise RefusedError(
+            f"Wrong key: the attestation was not signed by the key {key.keyid[:16]}.",
+            "Give --key the public half of the key that signed the check.",
+        )
+    if envelope.payload_type != PAYLOAD_TYPE:
+        raise RefusedError("The attestation does not hold an in-toto statement.", _REMEDY)
+    return read_statement(envelope.payload)
+
+
+def _signs(signature: Signature, signed_bytes: bytes, key: SSlibKey) -> bool:
+    try:
+        key.verify_signature(Signature(key.keyid, signature.signature), signed_bytes)
+    except UnverifiedSignatureError:
+        return False
+    return True

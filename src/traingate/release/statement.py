@@ -1,0 +1,133 @@
+"""A verdict as an in-toto test-result statement, and what a verifier reads back from one."""
+
+import json
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+from traingate.errors import TraingateError, UsageError
+from traingate.gate.verdict import Verdict
+
+FORMAT = 1
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "https://in-toto.io/attestation/test-result/v0.1"
+_OURS = "io.traingate"
+
+
+class RefusedError(TraingateError):
+    """The attestation is no approval of this image under this key."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    image_name: str
+    """What the image was called when it was checked."""
+    image_id: str
+    result: str
+    decision: str
+    only: tuple[str, ...]
+    checked: datetime
+    policy_digest: str
+    report_digest: str
+    failed: tuple[str, ...]
+    undecided: tuple[str, ...]
+    warned: tuple[str, ...]
+    retried: tuple[str, ...]
+    waived_until: dict[str, date]
+
+
+def make_statement(verdict: Verdict, report_digest: str, id_kind: str, *, brief: bool = False) -> bytes:
+    """With `brief`, leave out the lists that no verifier needs; the report still has them."""
+    retried = [check.id for check in verdict.checks if check.attempts]
+    passed = [check.id for check in verdict.with_outcome("passed") if not check.attempts]
+    warned = [c.id for c in verdict.with_outcome("passed", "warned", "waived") if c.id not in passed]
+    # A verifier that knows only the standard fields must not take undecided or partial for a pass.
+    releasable = verdict.decision == "approved" and not verdict.partial
+    details = {
+        "format": FORMAT,
+        "version": verdict.traingate_version,
+        "verdict": verdict.decision,
+        "only": verdict.only,
+        "checked": verdict.ended.isoformat(),
+        "undecided": [check.id for check in verdict.checks if check.leaves_undecided],
+        "retried": retried,
+        "waived": {
+            check.id: {"owner": check.waiver.owner, "expires": check.waiver.expires.isoformat()}
+            for check in verdict.with_outcome("waived")
+            if check.waiver
+        },
+    }
+    identity: dict[str, Any] = {"digestOf": id_kind}
+    predicate: dict[str, Any] = {
+        "result": ("WARNED" if warned else "PASSED") if releasable else "FAILED",
+        "configuration": [
+            _descriptor("policy", verdict.policy_digest),
+            _descriptor("report.json", report_digest) | {"annotations": {_OURS: details}},
+        ],
+        "warnedTests": warned,
+        "failedTests": [check.id for check in verdict.with_outcome("failed")],
+    }
+    if not brief:
+        predicate["passedTests"] = passed
+        identity["diffIds"] = verdict.image.diff_ids
+    subject = _descriptor(verdict.image.reference, verdict.image.id) | {"annotations": {_OURS: identity}}
+    document = {
+        "_type": STATEMENT_TYPE,
+        "subject": [subject],
+        "predicateType": PREDICATE_TYPE,
+        "predicate": predicate,
+    }
+    return json.dumps(document, separators=(",", ":")).encode()
+
+
+def read_statement(payload: bytes) -> Statement:
+    """Give this only bytes whose signature has been verified."""
+    try:
+        return _read(json.loads(payload))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise RefusedError(
+            "The attestation is signed by this key, but it is not a verdict of traingate's.",
+            "Use the attestation.json that `traingate check --sign` writes.",
+        ) from error
+
+
+def _descriptor(name: str, digest: str) -> dict[str, Any]:
+    return {"name": name, "digest": {"sha256": digest.removeprefix("sha256:")}}
+
+
+def _digest(descriptor: dict[str, Any]) -> str:
+    return "sha256:" + str(descriptor["digest"]["sha256"])
+
+
+def _read(document: Any) -> Statement:
+    if (document["_type"], document["predicateType"]) != (STATEMENT_TYPE, PREDICATE_TYPE):
+        raise ValueError("another kind of statement")
+    predicate = document["predicate"]
+    configuration = {entry["name"]: entry for entry in predicate["configuration"]}
+    details = configuration["report.json"]["annotations"][_OURS]
+    if details["format"] > FORMAT:
+        raise UsageError(
+            f"The attestation has format {details['format']}, and this traingate reads up to {FORMAT}.",
+            "Upgrade traingate.",
+        )
+    (subject,) = document["subject"]
+    checked = datetime.fromisoformat(details["checked"])
+    if checked.tzinfo is None:
+        raise ValueError("a time with no zone")
+    return Statement(
+        image_name=str(subject["name"]),
+        image_id=_digest(subject),
+        result=str(predicate["result"]),
+        decision=str(details["verdict"]),
+        only=tuple(map(str, details["only"])),
+        checked=checked,
+        policy_digest=_digest(configuration["policy"]),
+        report_digest=_digest(configuration["report.json"]),
+        failed=tuple(map(str, predicate["failedTests"])),
+        undecided=tuple(map(str, details["undecided"])),
+        warned=tuple(map(str, predicate["warnedTests"])),
+        retried=tuple(map(str, details["retried"])),
+        waived_until={
+            check: date.fromisoformat(waiver["expires"]) for check, waiver in details["waived"].items()
+        },
+    )
