@@ -1,0 +1,1 @@
+"""What can be learnt about an image by reading it, before any job runs."""

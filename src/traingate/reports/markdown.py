@@ -1,0 +1,86 @@
+"""A summary for a pull request or a GitHub Actions step."""
+
+import re
+
+from traingate.gate.verdict import CheckResult, Verdict
+from traingate.reports import wording
+from traingate.text import printable
+
+MAX_FINDINGS = 30
+MAX_ROWS = 200
+_MARKS = {"approved": "✅", "rejected": "❌", "undecided": "❓"}
+
+
+def render_markdown(verdict: Verdict) -> str:
+    findings = wording.findings(verdict)
+    blocks = [
+        f"## {_MARKS[verdict.decision]} {wording.headline(verdict)}: {_code(verdict.image.reference)}",
+        f"{_text(wording.reason(verdict))} {wording.tally(verdict)}.",
+        _text(wording.image_facts(verdict.image)),
+        *(f"> {_text(notice)}" for notice in wording.notices(verdict)[:MAX_FINDINGS]),
+        *(block for check in findings[:MAX_FINDINGS] for block in _finding(verdict, check)),
+    ]
+    if len(findings) > MAX_FINDINGS:
+        blocks.append(f"{len(findings) - MAX_FINDINGS} more findings are in report.html.")
+    if verdict.baseline and verdict.comparisons:
+        rows = [
+            (_text(row.what), _text(row.baseline), _text(row.candidate) + (" ⚠️" if row.worse else ""))
+            for row in verdict.comparisons
+        ]
+        blocks.append(f"### Against {_code(verdict.baseline.reference)}")
+        blocks.append(_table(("", "Baseline", "This image"), rows))
+    rows = [(_text(c.id), wording.status(c), _text(c.note or c.problem, 200)) for c in verdict.checks]
+    blocks += [
+        "<details><summary>All checks</summary>",
+        _table(("Check", "Outcome", "Note"), rows),
+        "</details>",
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _finding(verdict: Verdict, check: CheckResult) -> list[str]:
+    logs = wording.logs_of(verdict, check)
+    return [
+        f"### {_code(check.id)}: {wording.status(check)}",
+        _fenced(wording.shortened(check.problem, 3000)),
+        f"**Remedy:** {_text(check.remedy)}" if check.remedy else "",
+        _text(wording.waiver_terms(check.waiver)) if check.waiver else "",
+        f"**Reproduce:** {_code(check.reproduce)}" if check.reproduce else "",
+        *(
+            ["<details><summary>Log</summary>", _fenced(wording.last_lines(logs, 30)), "</details>"]
+            if logs
+            else []
+        ),
+    ]
+
+
+def _table(header: tuple[str, str, str], rows: list[tuple[str, str, str]]) -> str:
+    if len(rows) > MAX_ROWS:
+        rows = [*rows[:MAX_ROWS], (f"{len(rows) - MAX_ROWS} more are in report.html", "", "")]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ("---", "---", "---"), *rows])
+
+
+def _one_line(text: str, limit: int) -> str:
+    return wording.shortened(" ".join(printable(text).split()), limit)
+
+
+def _text(text: str, limit: int = 1000) -> str:
+    """Escape whatever could start markup, a link, a mention or an emoji."""
+    return re.sub(
+        r"[\\`*_\[\]<>|~&$#!@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )", r"\\\g<0>", _one_line(text, limit)
+    )
+
+
+def _fence_for(text: str, shortest: int) -> str:
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    line = _one_line(text, 1000)
+    fence = _fence_for(line, 1)
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def _fenced(text: str) -> str:
+    fence = _fence_for(text, 3)
+    return f"{fence}text\n{printable(text)}\n{fence}"

@@ -1,0 +1,113 @@
+"""The words and the order that all reports share."""
+
+from collections import Counter
+
+from traingate.gate.verdict import Attempt, CheckResult, ImageRecord, Verdict, Waiver
+from traingate.text import human_size
+
+STATUSES = ("failed", "error", "not run", "warned", "waived", "passed", "skipped")
+"""Gravest first. "not run" is the outcome `skipped` of a check that is required."""
+
+
+def status(check: CheckResult) -> str:
+    return "not run" if check.outcome == "skipped" and check.required else check.outcome
+
+
+def findings(verdict: Verdict) -> list[CheckResult]:
+    """Return the checks that a reader has to know about, gravest first."""
+    notable = [check for check in verdict.checks if status(check) not in ("passed", "skipped")]
+    return sorted(notable, key=lambda check: STATUSES.index(status(check)))
+
+
+def counts(verdict: Verdict) -> dict[str, int]:
+    found = Counter(map(status, verdict.checks))
+    return {name: found[name] for name in STATUSES if found[name]}
+
+
+def tally(verdict: Verdict) -> str:
+    numbers = ", ".join(f"{count} {name}" for name, count in counts(verdict).items())
+    return f"{numbers or 'no checks'} in {duration(verdict.seconds)}"
+
+
+def headline(verdict: Verdict) -> str:
+    words = verdict.decision.capitalize()
+    if verdict.decision == "approved":
+        kinds = {"warned": "warnings", "waived": "waivers"}
+        if caveats := [noun for outcome, noun in kinds.items() if outcome in counts(verdict)]:
+            words += f", with {' and '.join(caveats)}"
+    return f"{words} (partial run)" if verdict.partial else words
+
+
+def reason(verdict: Verdict) -> str:
+    if verdict.decision == "rejected":
+        return f"{_listed([check.id for check in verdict.with_outcome('failed')])} failed."
+    if open_checks := [check.id for check in verdict.checks if check.leaves_undecided]:
+        return f"{_listed(open_checks)} gave no answer."
+    if verdict.decision == "undecided":
+        return "No check passed, so nothing was shown."
+    return (
+        "No selected check failed."
+        if verdict.partial
+        else "Every required check ran, and none stops a release."
+    )
+
+
+def notices(verdict: Verdict) -> list[str]:
+    """Return what bears on the verdict without being the result of a check."""
+    partial = f"This run was narrowed to {', '.join(verdict.only)}. It is no approval to release."
+    return [
+        *([partial] if verdict.partial else []),
+        *(
+            f"The waiver of {w.check} by {w.owner} expired after {w.expires}."
+            for w in verdict.expired_waivers
+        ),
+        *(f"The waiver of {w.check} by {w.owner} was not needed." for w in verdict.unused_waivers),
+        *(retry(attempt) for attempt in lost_attempts(verdict)),
+    ]
+
+
+def lost_attempts(verdict: Verdict) -> list[Attempt]:
+    """Checks that share a job also share its attempts."""
+    distinct = {attempt for check in verdict.checks for attempt in check.attempts}
+    return sorted(distinct, key=lambda attempt: (attempt.started, attempt.what))
+
+
+def retry(attempt: Attempt) -> str:
+    return f"Retried {attempt.what} after {duration(attempt.seconds)}: {attempt.problem}"
+
+
+def waiver_terms(waiver: Waiver) -> str:
+    return f"Waived by {waiver.owner} until {waiver.expires}: {waiver.reason}"
+
+
+def logs_of(verdict: Verdict, check: CheckResult) -> str:
+    """Return the check's own log, or else those of the jobs that it judged."""
+    if check.logs:
+        return check.logs.rstrip()
+    judged = [job for job in verdict.jobs if job.name in check.jobs and job.logs.strip()]
+    return "\n".join(f"--- {job.name}: {job.status}\n{job.logs.rstrip()}" for job in judged)
+
+
+def image_facts(image: ImageRecord) -> str:
+    frameworks = [f"{name} {version}" for name, version in image.frameworks.items()]
+    facts = [image.id[:19], human_size(image.size), image.kind, "GPU" if image.gpu else "", *frameworks]
+    return ", ".join(filter(None, facts))
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{seconds:.1f} s"
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def last_lines(text: str, count: int, width: int = 300) -> str:
+    return "\n".join(shortened(line, width) for line in text.split("\n")[-count:])
+
+
+def _listed(names: list[str], limit: int = 5) -> str:
+    if len(names) > limit:
+        names = [*names[: limit - 1], f"{len(names) - limit + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
