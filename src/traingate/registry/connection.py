@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urljoin, urlsplit
+from urllib.request import parse_http_list, parse_keqv_list
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
@@ -89,7 +90,7 @@ class Connection:
         scheme, _, rest = challenge.partition(" ")
         if scheme.lower() != "bearer":
             return self.credentials.basic_header
-        offered = requests.utils.parse_dict_header(rest)
+        offered = parse_keqv_list([item for item in parse_http_list(rest) if "=" in item.rstrip("=")])
         realm = offered.get("realm") or ""
         if urlsplit(realm).scheme not in ("https", urlsplit(self._origin).scheme):
             raise UndecidedError(

@@ -1,4 +1,4 @@
-"""Read and write one repository's manifests and small blobs. Everything read is checked against its digest."""
+"""Read and write a repository's manifests and small blobs. What is read is checked against its digest."""
 
 import json
 from collections.abc import Iterator

@@ -53,7 +53,10 @@ def read_attestation(path: Path) -> bytes:
 def open_attestation(content: bytes, key: SSlibKey) -> Statement:
     """Return the statement if this key signed it. That does not yet make it an approval."""
     try:
-        envelope = Envelope.from_dict(json.loads(content))
+        document = json.loads(content)
+        # DSSE lets a signature go without a key id, which securesystemslib does not.
+        signatures = [{"keyid": "", **signature} for signature in document["signatures"]]
+        envelope = Envelope.from_dict(document | {"signatures": signatures})
         signed_bytes = envelope.pae()
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError, FormatError) as error:
         raise RefusedError("The attestation is damaged, or is not a DSSE envelope.", _REMEDY) from error

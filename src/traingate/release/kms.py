@@ -59,7 +59,7 @@ class KmsSigner(Signer):
         fits = len(payload) <= _MAX_MESSAGE_BYTES
         if is_ed25519 and not fits:
             raise TooLongToSignError(
-                f"KMS signs at most {_MAX_MESSAGE_BYTES} bytes with Ed25519; the statement has {len(payload)}.",
+                f"KMS signs at most {_MAX_MESSAGE_BYTES} bytes with Ed25519, and this is {len(payload)}.",
                 "Use a KMS key with the spec ECC_NIST_P256, which has no such limit.",
             )
         with aws.aws_errors(f"sign with the KMS key {self._key.id}"):

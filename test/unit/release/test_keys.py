@@ -1,0 +1,136 @@
+import base64
+import json
+import subprocess
+import sys
+
+import pytest
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
+
+from support.aws_front import AwsError, aws_front
+from support.signing import attest, make_keys, openssl
+from traingate import aws
+from traingate.errors import UndecidedError, UsageError
+from traingate.gate.verdict import CheckResult
+from traingate.release.attestation import open_attestation
+from traingate.release.keys import load_public_key, load_signer
+
+
+def many(outcome):
+    return [CheckResult(id=f"tests.a_test_of_the_team_{number}", outcome=outcome) for number in range(200)]
+
+
+def test_each_wrong_key_is_named(tmp_path):
+    good, p384 = make_keys(tmp_path), make_keys(tmp_path, "p384", "p384")
+    (tmp_path / "cut").write_text(good.private.read_text()[:50])
+    for load, name, message in [
+        (load_signer, tmp_path / "absent", "Cannot read the key"),
+        (load_signer, "", "Cannot read the key"),
+        (load_signer, good.public, "not a private key"),
+        (load_signer, tmp_path / "cut", "damaged"),
+        (load_signer, p384.private, "neither ECDSA P-256 nor Ed25519"),
+        (load_signer, good.private.read_text(), "in place of its path"),
+        (load_signer, "awskms:", "names no key"),
+        (load_public_key, good.private, "verifying takes the public one"),
+        (load_public_key, p384.public, "neither ECDSA P-256 nor Ed25519"),
+        (load_public_key, "/dev/zero", "not a public key"),
+    ]:
+        with pytest.raises(UsageError, match=message) as raised:
+            load(name)
+        assert good.private.read_text().splitlines()[1] not in str(raised.value)
+
+
+def test_keys_as_people_save_them(tmp_path):
+    key, public = tmp_path / "key", tmp_path / "public"
+    openssl("ecparam", "-name", "prime256v1", "-genkey", "-out", key)  # With an EC PARAMETERS block first.
+    openssl("pkey", "-in", key, "-pubout", "-out", public)
+    for path in (key, public):
+        path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
+    assert load_signer(key).public_key == load_public_key(public)
+
+
+def test_an_encrypted_key(tmp_path, monkeypatch):
+    keys, locked = make_keys(tmp_path), tmp_path / "locked"
+    openssl("pkey", "-in", keys.private, "-aes256", "-passout", "pass:sesame", "-out", locked)
+    for wrong in ("", "barley"):
+        monkeypatch.setenv("TRAINGATE_KEY_PASSWORD", wrong)
+        with pytest.raises(UsageError, match="TRAINGATE_KEY_PASSWORD"):
+            load_signer(locked)
+    monkeypatch.setenv("TRAINGATE_KEY_PASSWORD", "sesame")
+    assert load_signer(locked).public_key == load_signer(keys.private).public_key
+
+
+def test_without_the_extra_help_works_and_the_command_names_it():
+    program = (
+        "import sys; sys.modules['securesystemslib'] = None; from traingate.cli.main import main; "
+        "sys.exit(main(['verify', 'image', '--key', 'key']))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "traingate[sign]" in done.stderr
+
+
+def test_kms_by_arn_in_another_region_and_by_alias(fake_aws):
+    for region in ("eu-west-1", "us-east-1"):
+        kms = aws.client("kms", region)
+        arn = kms.create_key(KeyUsage="SIGN_VERIFY", KeySpec="ECC_NIST_P256")["KeyMetadata"]["Arn"]
+        assert open_attestation(attest(f"awskms:///{arn}"), load_public_key(arn)).decision == "approved"
+    kms.create_alias(AliasName="alias/traingate-test", TargetKeyId=arn.rpartition("/")[2])
+    assert load_signer("awskms:alias/traingate-test").public_key == load_public_key(arn)
+    with pytest.raises(UndecidedError, match="Could not read the KMS key"):
+        load_signer("awskms:alias/absent")
+
+
+class Kms:
+    """What moto lacks: Ed25519, signing a digest, and the limit on a message's size."""
+
+    def __init__(self, key):
+        self.key = key
+
+    def GetPublicKey(self, request):
+        der = serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo
+        return {"PublicKey": base64.b64encode(self.key.public_key().public_bytes(*der)).decode()}
+
+    def Sign(self, request):
+        message, how = (
+            base64.b64decode(request["Message"]),
+            (request["SigningAlgorithm"], request["MessageType"]),
+        )
+        assert len(message) <= 4096
+        arguments = {
+            ("ED25519_SHA_512", "RAW"): [],
+            ("ECDSA_SHA_256", "RAW"): [ec.ECDSA(hashes.SHA256())],
+            ("ECDSA_SHA_256", "DIGEST"): [ec.ECDSA(utils.Prehashed(hashes.SHA256()))],
+        }[how]
+        return {"Signature": base64.b64encode(self.key.sign(message, *arguments)).decode()}
+
+
+@pytest.mark.parametrize(
+    "key", [ed25519.Ed25519PrivateKey.generate(), ec.generate_private_key(ec.SECP256R1())], ids=["ed", "ec"]
+)
+def test_kms_signs_a_long_statement(fake_aws, monkeypatch, key):
+    with aws_front(fake_aws, monkeypatch, Kms(key)):
+        attestation = attest("awskms:key", *many("passed"))
+        assert open_attestation(attestation, load_public_key("awskms:key")).decision == "approved"
+    predicate = json.loads(base64.b64decode(json.loads(attestation)["payload"]))["predicate"]
+    assert ("passedTests" in predicate) == isinstance(key, ec.EllipticCurvePrivateKey)
+
+
+def test_kms_ed25519_never_drops_a_warning_to_fit(fake_aws, monkeypatch):
+    with (
+        aws_front(fake_aws, monkeypatch, Kms(ed25519.Ed25519PrivateKey.generate())),
+        pytest.raises(UndecidedError, match="ECC_NIST_P256"),
+    ):
+        attest("awskms:key", *many("warned"))
+
+
+def test_a_kms_key_that_may_not_sign_is_found_before_the_run(fake_aws, monkeypatch):
+    class Denying(Kms):
+        def Sign(self, request):
+            raise AwsError("AccessDeniedException")
+
+    with (
+        aws_front(fake_aws, monkeypatch, Denying(ed25519.Ed25519PrivateKey.generate())),
+        pytest.raises(UndecidedError, match="AccessDenied"),
+    ):
+        load_signer("awskms:key")
