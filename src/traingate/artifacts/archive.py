@@ -1,0 +1,177 @@
+"""What tests and checks hold in their hands."""
+
+import fnmatch
+import os
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from traingate.artifacts import names
+from traingate.artifacts.contents import Contents
+from traingate.artifacts.diff import ArchiveDiff, compare
+from traingate.artifacts.examination import examine
+from traingate.artifacts.findings import Finding, some
+from traingate.artifacts.limits import Limits
+from traingate.artifacts.records import Member, Model
+from traingate.artifacts.sources import open_source
+from traingate.engine.workspace import Workspace
+from traingate.errors import TraingateError
+from traingate.text import human_size, printable
+
+JSON_FORMAT = 1
+_LISTED = 50
+
+
+class NotInArchiveError(TraingateError, AssertionError):
+    """Something expected is missing. The message lists what is there, and a test fails on it."""
+
+
+class ModelArchive:
+    """A model.tar.gz, a folder, a model file or an s3:// URI, examined once, when this is made.
+
+    Damage never raises; it is in `findings`.
+    """
+
+    def __init__(self, location: str | os.PathLike[str], *, limits: Limits | None = None) -> None:
+        self.location = os.fspath(location)
+        source, limits = open_source(self.location), limits or Limits()
+        with Workspace() as scratch:
+            examined = examine(source, scratch.path, limits)
+        self._examined = examined
+        self._contents = Contents(self.location, source, examined, limits)
+        self.members: list[Member] = examined.members
+        self.models: list[Model] = examined.models
+        self.findings: list[Finding] = examined.findings
+        self.unchecked: list[str] = examined.unchecked
+        """The files that are part of no model in a format that we read."""
+        self.servable: bool = examined.servable
+        """TensorFlow Serving would find a SavedModel here, and nothing is wrong with it."""
+
+    @property
+    def names(self) -> list[str]:
+        return [member.name for member in self.members]
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [found for found in self.findings if found.severity == "error"]
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [found for found in self.findings if found.severity == "warning"]
+
+    @property
+    def sound(self) -> bool:
+        """At least one model was checked, and there is no error."""
+        return bool(self.models) and not self.errors
+
+    def __contains__(self, name: str) -> bool:
+        wanted = names.comparable(name)
+        return any(f"{names.comparable(held)}/".startswith(f"{wanted}/") for held in self.names)
+
+    def require(self, *patterns: str) -> None:
+        """Fail unless each name, or shell pattern, matches a member."""
+        __tracebackhide__ = True
+        missing = [
+            p for p in patterns if p not in self and not fnmatch.filter(self.names, names.normalise(p))
+        ]
+        if missing:
+            raise NotInArchiveError(f"{self.location} lacks {', '.join(missing)}.", self.listing())
+
+    def model(self, path: str | None = None, *, kind: str | None = None) -> Model:
+        """Return the one model at that path or of that kind. Of several checkpoints, return the latest."""
+        __tracebackhide__ = True
+        found = [
+            model
+            for model in self.models
+            if kind in (None, model.kind)
+            and (path is None or names.comparable(path) == names.comparable(model.path))
+        ]
+        if len(found) > 1 and all(model.kind == "checkpoint" for model in found):
+            noted = [model for model in found if model.path in self._examined.latest_checkpoints]
+            found = noted or _highest_steps(found)
+        if len(found) == 1:
+            return found[0]
+        what = " ".join(filter(None, [kind, "models" if found else "model", path and f"at {path}"]))
+        problem = f"{len(found)} {what}; name one by its path" if found else f"no {what}"
+        raise NotInArchiveError(f"{self.location} holds {problem}.", self.listing())
+
+    def read(self, name: str) -> bytes:
+        __tracebackhide__ = True
+        stored = {names.comparable(held): held for held in self._examined.digests}.get(names.comparable(name))
+        if stored is None:
+            raise NotInArchiveError(f"{self.location} has no readable file {name}.", self.listing())
+        with Workspace() as scratch:
+            return self._contents.fetch([stored], scratch.path)[stored].read_bytes()
+
+    def weights(self, path: str | None = None) -> dict[str, Any]:
+        """Return a model's numeric weights as NumPy arrays, by name. bfloat16 comes as float32."""
+        import numpy as np
+
+        model = self.model(path)
+        with Workspace() as scratch:
+            saved = self._contents.arrays([model], scratch.path)[model.path]
+            return {name: np.load(file) for name, file in saved.items()}
+
+    def extract(self, destination: str | os.PathLike[str]) -> Path:
+        """Unpack into a new or empty folder. An archive that is unsafe or damaged writes nothing."""
+        with Workspace() as scratch:
+            self._contents.extract(Path(destination), scratch.path)
+        return Path(destination)
+
+    def diff(self, other: "ModelArchive | str | os.PathLike[str]") -> ArchiveDiff:
+        """Say what `other` adds, removes and changes. Models pair up by path, or if each side has one."""
+        sides = (self, other if isinstance(other, ModelArchive) else ModelArchive(other))
+        lone = all(len(side.models) == 1 for side in sides)
+        with Workspace() as scratch:
+            weights = [
+                {
+                    f"{self.models[0].path if lone else path}:{name}": file
+                    for path, saved in side._contents.arrays(side.models, scratch.path).items()
+                    for name, file in saved.items()
+                }
+                for side in sides
+            ]
+            return compare([side._fingerprints() for side in sides], weights)
+
+    def _fingerprints(self) -> dict[str, object]:
+        return {
+            names.comparable(member.name): (member.sha256, member.link)
+            for member in self.members
+            if member.type != "directory" and not names.is_clutter(member.name)
+        }
+
+    def listing(self) -> str:
+        """The members, models and findings as plain text, for a failure message."""
+        files = [member for member in self.members if member.type != "directory"]
+        lines = ["It holds:" if files else "It holds no files."]
+        lines += [
+            f"  {m.name} ({human_size(m.size) if m.type == 'file' else m.type})" for m in files[:_LISTED]
+        ]
+        lines += [f"  and {len(files) - _LISTED:,} more"] if len(files) > _LISTED else []
+        lines += [f"model {model.path} ({model.kind})" for model in self.models[:_LISTED]]
+        return printable("\n".join([*lines, *map(str, self.findings[:_LISTED])]))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `traingate inspect --json` prints."""
+        return {
+            "format": JSON_FORMAT,
+            "location": self.location,
+            "sound": self.sound,
+            "servable": self.servable,
+            "members": [dict(vars(member)) for member in self.members],
+            "models": [model.to_dict() for model in self.models],
+            "unchecked": self.unchecked,
+            "findings": [asdict(found) for found in self.findings],
+        }
+
+    def __repr__(self) -> str:
+        held = some([member.name for member in self.members if member.type != "directory"], 12)
+        found = some(list(dict.fromkeys(found.id for found in self.findings)))
+        return printable(f"<ModelArchive {held or 'with no files'}{'; ' if found else ''}{found}>")
+
+
+def _highest_steps(checkpoints: list[Model]) -> list[Model]:
+    """Keep, of each series such as model.ckpt-0 and model.ckpt-600, the one with the highest number."""
+    in_order = sorted(checkpoints, key=lambda model: (len(model.path), model.path))
+    return list({re.sub(r"-[0-9]+$", "", model.path): model for model in in_order}.values())

@@ -1,0 +1,89 @@
+"""HDF5 datasets as tensors, for both of Keras's formats. This runs only in the worker process."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from traingate.artifacts.findings import DamageError
+from traingate.artifacts.formats.reading import BLOCK_BYTES, Piece, Reading, Tensor
+from traingate.artifacts.records import Weight
+from traingate.serialization.kerasjs import errors, hdf5
+
+_BOOKKEEPING = re.compile(r"(^|/)(_?optimizer|_?metrics|_?\w+_metrics?|_loss_tracker|seed_generator)/")
+
+
+@contextmanager
+def hdf5_damage(what: str) -> Iterator[None]:
+    try:
+        yield
+    except errors.KerasJsError as error:
+        ids = {errors.OutsideLinkError: "model.external-link", errors.TooLargeError: "model.limit"}
+        raise DamageError(ids.get(type(error), "model.incomplete"), f"{what}: {error.problem}") from error
+    # h5py spreads the library's errors over all of these.
+    except (OSError, LookupError, ValueError, TypeError, RuntimeError, MemoryError, ArithmeticError) as error:
+        state = "cut short" if "truncated file" in str(error) else "damaged"
+        raise DamageError("model.corrupt", f"{what} is {state}: {error}.") from error
+
+
+def open_objects(path: Path, reading: Reading) -> dict[str, Any]:
+    file = reading.cleanup.enter_context(h5py.File(path, "r", locking=False))
+    return hdf5.walk(file, reading.limits.members, reading.limits.depth, reading.tick)
+
+
+def add_tensor(name: str, dataset: Any, reading: Reading, *, optimizer: bool) -> None:
+    if not hdf5.is_written(dataset):
+        raise DamageError("model.incomplete", f"{reading.path}: {name} has a shape but no data.")
+    numeric = dataset.dtype.kind in "biufc" or hdf5.is_bfloat16(dataset)
+    dtype = "bfloat16" if hdf5.is_bfloat16(dataset) else dataset.dtype.name if numeric else "opaque"
+    weight = Weight(name, dataset.shape, "string" if dataset.dtype.kind in "OS" else dtype, optimizer)
+
+    def blocks() -> Iterator[Any]:
+        with hdf5_damage(f"{name} in {reading.path}"):
+            _require_filters(dataset, f"{name} in {reading.path}")
+            for selection in _selections(dataset.shape, dataset.dtype.itemsize):
+                yield hdf5.read_values(dataset, selection)
+
+    def pieces() -> Iterator[Piece]:
+        if numeric:
+            yield (), blocks()
+
+    reading.tensors.append(Tensor(weight, pieces))
+
+
+def add_positional_weights(objects: dict[str, Any], reading: Reading) -> None:
+    """Read the layout of `.keras` and `.weights.h5`, where a weight's name is its position."""
+    datasets = [name for name, item in objects.items() if isinstance(item, h5py.Dataset)]
+    for name in sorted(datasets, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)):
+        reading.tick()
+        optimizer = bool(_BOOKKEEPING.search(name))
+        add_tensor(name, objects[name], reading, optimizer=optimizer)
+
+
+def _selections(shape: tuple[int, ...], item_bytes: int) -> Iterator[tuple[Any, ...]]:
+    """Cut a dataset, in row-major order, into parts of about BLOCK_BYTES."""
+    if math.prod(shape) * item_bytes <= BLOCK_BYTES:
+        yield ()
+        return
+    axis = next(
+        axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) * item_bytes <= BLOCK_BYTES
+    )
+    rows = BLOCK_BYTES // (math.prod(shape[axis + 1 :]) * item_bytes)
+    for outer in itertools.product(*map(range, shape[:axis])):
+        for start in range(0, shape[axis], rows):
+            yield (*outer, slice(start, start + rows))
+
+
+def _require_filters(dataset: Any, what: str) -> None:
+    properties = dataset.id.get_create_plist()
+    for number in range(properties.get_nfilters()):
+        code = properties.get_filter(number)[0]
+        if not h5py.h5z.filter_avail(code):
+            raise DamageError(
+                "model.not-checked", f"{what} is compressed with HDF5 plugin {code}, so was not read."
+            )

@@ -1,0 +1,109 @@
+"""The `.keras` zip: metadata.json, config.json and the weights in HDF5."""
+
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from traingate.artifacts import names
+from traingate.artifacts.findings import DamageError
+from traingate.artifacts.formats import keras_config
+from traingate.artifacts.formats.hdf5 import add_positional_weights, hdf5_damage, open_objects
+from traingate.artifacts.formats.reading import BLOCK_BYTES, OtherFormatError, Reading
+
+_CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
+_WEIGHTS_FILE = re.compile(r"model(_\d+)?\.weights\.h5")
+_LOCAL_HEADER_BYTES = 30
+
+
+def read(reading: Reading) -> None:
+    archive = _open(reading)
+    held = archive.namelist()
+    if any(name.endswith(".pkl") for name in held):
+        reading.note(
+            "model.runs-code", f"{reading.path} holds a pickle, which can run any code when it is loaded."
+        )
+    if sum(name in held for name in (_CONFIG, _METADATA, _WEIGHTS)) < 2 and not _claims_to_be_keras(reading):
+        raise OtherFormatError
+    _check_limits(archive, reading)
+    weight_files = [name for name in held if _WEIGHTS_FILE.fullmatch(name)]
+    other_weights = "model.weights.npz" in held
+    missing = [name for name in (_CONFIG, _METADATA) if name not in held]
+    missing += [] if weight_files or other_weights else [_WEIGHTS]
+    if missing:
+        raise DamageError("model.incomplete", f"{reading.path} lacks {' and '.join(missing)}.")
+    copies = {name: reading.scratch / str(n) for n, name in enumerate([_CONFIG, _METADATA, *weight_files])}
+    for member in archive.infolist():
+        _unpack(archive, member, copies.get(member.filename), reading)
+    metadata = keras_config.parse_json(copies[_METADATA].read_bytes(), _METADATA, reading)
+    if "keras_version" in metadata:
+        reading.versions["keras"] = str(metadata["keras_version"])
+    config = keras_config.parse_json(copies[_CONFIG].read_bytes(), _CONFIG, reading)
+    keras_config.describe(config, reading)
+    if not weight_files:
+        raise DamageError(
+            "model.not-checked", f"{reading.path} keeps its weights as .npz, which was not read."
+        )
+    for name in weight_files:
+        with hdf5_damage(f"{name} in {reading.path}"):
+            add_positional_weights(open_objects(copies[name], reading), reading)
+    keras_config.require_weights(config, reading)
+
+
+def _claims_to_be_keras(reading: Reading) -> bool:
+    return names.suffix(reading.path) == ".keras"
+
+
+def _open(reading: Reading) -> zipfile.ZipFile:
+    path = reading.files[reading.path]
+    try:
+        with _zip_damage(reading.path):
+            return reading.cleanup.enter_context(zipfile.ZipFile(path))
+    except DamageError:
+        with path.open("rb") as stream:
+            first_name = stream.read(100)[_LOCAL_HEADER_BYTES:]
+        if _claims_to_be_keras(reading) or first_name.startswith(_METADATA.encode()):
+            raise
+        raise OtherFormatError from None
+
+
+def _check_limits(archive: zipfile.ZipFile, reading: Reading) -> None:
+    limits, members = reading.limits, archive.infolist()
+    if len(members) > limits.members or sum(member.file_size for member in members) > limits.unpacked_bytes:
+        problem = f"has over {limits.members:,} members or unpacks to over {limits.unpacked_bytes:,} bytes"
+        raise DamageError("model.limit", f"{reading.path} {problem}.")
+    for member in members:
+        if member.filename in (_CONFIG, _METADATA) and member.file_size > limits.description_bytes:
+            raise DamageError(
+                "model.limit", f"{reading.path}: {member.filename} is {member.file_size:,} bytes long."
+            )
+
+
+def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path | None, reading: Reading) -> None:
+    """Reading a member to its end is what checks its CRC."""
+
+    def blocks() -> Iterator[bytes]:
+        with _zip_damage(f"{member.filename} in {reading.path}"), archive.open(member) as stream:
+            yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+
+    with target.open("wb") if target else nullcontext() as copy:
+        for block in blocks():
+            reading.tick()
+            if copy:
+                copy.write(block)
+
+
+@contextmanager
+def _zip_damage(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (
+        *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+        *(EOFError, OSError, ValueError, RuntimeError, OverflowError, MemoryError),
+    ) as error:
+        if "Bad CRC" in str(error):
+            raise DamageError("model.checksum", f"{what} does not match its checksum.") from error
+        raise DamageError("model.corrupt", f"{what} is damaged or cut short: {error}.") from error

@@ -1,0 +1,117 @@
+"""What a Keras model's JSON says: its inputs and outputs, its layers, and any code that it carries."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from traingate.artifacts.findings import DamageError, some
+from traingate.artifacts.formats.reading import Reading
+from traingate.artifacts.records import Signature, TensorSpec
+
+_RUNS_CODE = {"Lambda", "TorchModuleWrapper"}
+_LEAST_WEIGHTS = {
+    **dict.fromkeys(
+        ["Dense", "Embedding", "Conv1D", "Conv2D", "Conv3D", "Conv2DTranspose", "DepthwiseConv2D"], 1
+    ),
+    **dict.fromkeys(
+        ["BatchNormalization", "LSTM", "GRU", "SimpleRNN", "SeparableConv2D", "Bidirectional"], 2
+    ),
+}
+
+
+def parse_json(text: str | bytes, what: str, reading: Reading) -> dict[str, Any]:
+    try:
+        parsed = json.loads(text)
+    except RecursionError:
+        raise _too_deep(what, reading) from None
+    except ValueError as error:
+        raise DamageError("model.corrupt", f"{reading.path}: {what} is not JSON ({error}).") from error
+    if not isinstance(parsed, dict):
+        raise DamageError("model.corrupt", f"{reading.path}: {what} is not a JSON object.")
+    require_shallow(parsed, what, reading)
+    return parsed
+
+
+def require_shallow(parsed: dict[str, Any], what: str, reading: Reading) -> None:
+    if any(depth > reading.limits.depth for depth, _ in _containers(parsed)):
+        raise _too_deep(what, reading)
+
+
+def _too_deep(what: str, reading: Reading) -> DamageError:
+    return DamageError("model.limit", f"{reading.path}: {what} is nested over {reading.limits.depth} deep.")
+
+
+def describe(config: dict[str, Any], reading: Reading) -> None:
+    if not isinstance(config.get("class_name"), str) or not isinstance(config.get("config"), dict | list):
+        raise DamageError("model.corrupt", f"{reading.path}: its configuration describes no model.")
+    coded = [
+        f"{_name(node)} ({node['class_name']})"
+        for _, node in _containers(config)
+        if isinstance(node, dict) and str(node.get("class_name")) in _RUNS_CODE
+    ]
+    if coded:
+        reading.note(
+            "model.runs-code", f"{reading.path} has layers that run their own code on load: {some(coded)}."
+        )
+    inputs = dict(_inputs(_layers(config)))
+    if inputs:
+        # Keras stores no shapes for the outputs.
+        outputs = {name: TensorSpec("unknown", None) for name in _output_names(config)}
+        reading.signatures["call"] = Signature(inputs, outputs)
+
+
+def require_weights(config: dict[str, Any], reading: Reading) -> None:
+    """Count what the common layers need against the tensors read. Names differ too much to go by."""
+    needs = {_name(layer): _least_weights(layer) for layer in _layers(config)}
+    needed, held = sum(needs.values()), sum(not tensor.weight.optimizer for tensor in reading.tensors)
+    if held < needed:
+        layers = some([name for name, count in needs.items() if count])
+        problem = f"holds {held} weights, but its layers ({layers}) need at least {needed}"
+        raise DamageError("model.incomplete", f"{reading.path} {problem}.")
+
+
+def _least_weights(layer: dict[str, Any]) -> int:
+    # A user's own class may share a built-in's name; Keras then notes the module that it came from.
+    built_in = str(layer.get("module") or "keras").startswith(("keras", "tf_keras"))
+    least = _LEAST_WEIGHTS.get(str(layer.get("class_name")), 0) if built_in else 0
+    return least and least + sum(_settings(layer).get(key) is True for key in ("use_bias", "center", "scale"))
+
+
+def _containers(root: Any) -> Iterator[tuple[int, Any]]:
+    pending = [(1, root)]
+    while pending:
+        depth, node = pending.pop()
+        yield depth, node
+        children = node.values() if isinstance(node, dict) else node
+        pending += [(depth + 1, child) for child in reversed(children) if isinstance(child, dict | list)]
+
+
+def _settings(node: dict[str, Any]) -> dict[str, Any]:
+    settings = node.get("config")
+    return settings if isinstance(settings, dict) else {}
+
+
+def _name(layer: dict[str, Any]) -> str:
+    return str(_settings(layer).get("name", "unnamed"))
+
+
+def _layers(config: dict[str, Any]) -> list[dict[str, Any]]:
+    """Before Keras 2.2.3, a Sequential's configuration was the bare list of its layers."""
+    layers = _settings(config).get("layers", config.get("config"))
+    return [layer for layer in layers if isinstance(layer, dict)] if isinstance(layers, list) else []
+
+
+def _inputs(layers: list[dict[str, Any]]) -> Iterator[tuple[str, TensorSpec]]:
+    for layer in [layer for layer in layers if layer.get("class_name") == "InputLayer"] or layers[:1]:
+        settings = _settings(layer)
+        shape = settings.get("batch_shape", settings.get("batch_input_shape"))
+        if isinstance(shape, list):
+            dtype = settings.get("dtype")
+            sizes = tuple(size if isinstance(size, int) else None for size in shape)
+            yield _name(layer), TensorSpec(dtype if isinstance(dtype, str) else "float32", sizes)
+
+
+def _output_names(config: dict[str, Any]) -> list[str]:
+    listed = _containers([_settings(config).get("output_layers")])
+    names = [node[0] for _, node in listed if isinstance(node, list) and node and isinstance(node[0], str)]
+    return names or [_name(layer) for layer in _layers(config)[-1:]]

@@ -1,0 +1,38 @@
+"""The keras-js file. It is made to fit in a browser's memory, so it is read whole."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from traingate.artifacts.findings import DamageError
+from traingate.artifacts.formats import keras_config
+from traingate.artifacts.formats.reading import Piece, Reading, Tensor
+from traingate.artifacts.records import Weight
+from traingate.serialization.kerasjs.decoder import decode
+from traingate.serialization.kerasjs.errors import KerasJsError
+
+
+def read(reading: Reading) -> None:
+    try:
+        model = decode(reading.files[reading.path])
+    except KerasJsError as error:
+        raise DamageError("model.corrupt", f"{reading.path}: {error.problem}") from error
+    reading.versions.update(keras=model.keras_version, backend=model.backend)
+    keras_config.require_shallow(model.config, "its configuration", reading)
+    keras_config.describe(model.config, reading)
+    uses = Counter(stored.weight_name for stored in model.weights)
+    for stored in model.weights:
+        name = (
+            stored.weight_name
+            if uses[stored.weight_name] == 1
+            else f"{stored.layer_name}/{stored.weight_name}"
+        )
+        weight = Weight(name, stored.values.shape, stored.stored_as)
+        reading.tensors.append(Tensor(weight, partial(_whole, stored.values)))
+    # The format has no length or end mark, so this is all that shows a cut between two weights.
+    keras_config.require_weights(model.config, reading)
+
+
+def _whole(values: Any) -> Iterator[Piece]:
+    yield (), iter([values])

@@ -1,0 +1,49 @@
+"""What a format's reader works with, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from traingate.artifacts.findings import Finding, finding
+from traingate.artifacts.limits import Limits
+from traingate.artifacts.records import Signature, Weight
+
+BLOCK_BYTES = 4 * 2**20
+
+Region = tuple[slice, ...]
+Piece = tuple[Region, Iterator[Any]]
+"""A part of a tensor (`()` for all of it), and its values in row-major order, a block at a time."""
+
+
+@dataclass(frozen=True)
+class Tensor:
+    weight: Weight
+    pieces: Callable[[], Iterator[Piece]]
+    """Raises DamageError where the data is wrong. Text and other non-numbers give no blocks."""
+    listed: bool = True
+    """False for the format's own records, which are verified but are no weights."""
+
+
+class OtherFormatError(Exception):
+    """The file is a sound container of something that is not this kind of model."""
+
+
+@dataclass
+class Reading:
+    path: str
+    files: dict[str, Path]
+    limits: Limits
+    scratch: Path
+    cleanup: ExitStack
+    tick: Callable[[], None]
+    """Call it at each step of progress."""
+    versions: dict[str, str] = field(default_factory=dict)
+    signatures: dict[str, Signature] = field(default_factory=dict)
+    tensors: list[Tensor] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    has_architecture: bool = True
+
+    def note(self, id: str, problem: str, remedy: str | None = None) -> None:
+        self.findings.append(finding(id, problem, self.path, remedy))

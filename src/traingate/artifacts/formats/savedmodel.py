@@ -1,0 +1,96 @@
+"""TensorFlow's SavedModel: a graph, its variables and its assets."""
+
+import posixpath
+import re
+from typing import Any
+
+from traingate.artifacts import names
+from traingate.artifacts.findings import DamageError, some
+from traingate.artifacts.formats.bundle import read_bundle
+from traingate.artifacts.formats.reading import Reading
+from traingate.artifacts.formats.tensorflow_messages import dtype_name, parse
+from traingate.artifacts.records import Signature, TensorSpec
+
+_MAX_PROTOBUF_BYTES = 2**31
+_VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
+
+
+def read(reading: Reading) -> None:
+    name = next(iter(reading.files))
+    if posixpath.basename(name) != "saved_model.pb":
+        reading.note(
+            "model.misleading-name", f"{name} is a SavedModel's graph, which must be named saved_model.pb."
+        )
+    graphs = read_graph_file("SavedModel", name, reading).meta_graphs
+    if not graphs:
+        raise DamageError("model.corrupt", f"{name} holds no graph.")
+    served = [graph for graph in graphs if list(graph.info.tags) == ["serve"]]
+    graph = (served or graphs)[0]
+    add_graph_facts(graph, name, reading)
+    if not served:
+        tags = some([",".join(graph.info.tags) for graph in graphs])
+        problem = (
+            f"{name} has no graph with just the tag `serve`, which TensorFlow Serving loads; it has {tags}."
+        )
+        reading.note("serving.layout", problem, 'Save it with tags=["serve"].')
+    elif not reading.signatures:
+        remedy = "Pass signatures= to tf.saved_model.save."
+        reading.note("serving.layout", f"{name} has no signature for TensorFlow Serving to call.", remedy)
+    _read_keras_metadata(names.beside(name, "keras_metadata.pb"), reading)
+    held = set(map(names.comparable, reading.files))
+    assets = [names.beside(name, f"assets/{asset.filename}") for asset in graph.assets]
+    if missing := [asset for asset in assets if names.comparable(asset) not in held]:
+        reading.note("model.incomplete", f"{name} needs {some(missing)}, which is missing.")
+    prefix = names.beside(name, "variables/variables")
+    if _has_variables(graph) or any(file.startswith(f"{prefix}.") for file in reading.files):
+        read_bundle(prefix, reading)
+
+
+def read_graph_file(message: str, name: str, reading: Reading) -> Any:
+    size = reading.files[name].stat().st_size
+    if not size:
+        raise DamageError("model.empty", f"{name} is empty.")
+    if size >= _MAX_PROTOBUF_BYTES:
+        raise DamageError(
+            "model.corrupt", f"{name} is over protobuf's limit of 2 GiB, so nothing can load it."
+        )
+    return parse(message, reading.files[name].read_bytes(), name)
+
+
+def add_graph_facts(graph: Any, name: str, reading: Reading) -> None:
+    if not graph.graph.nodes:
+        raise DamageError("model.corrupt", f"{name} holds no graph.")
+    if graph.info.tensorflow_version:
+        reading.versions["tensorflow"] = graph.info.tensorflow_version
+    for signature in sorted(graph.signatures, key=lambda entry: entry.key):
+        if not signature.key.startswith("__saved_model_"):
+            reading.signatures[signature.key] = Signature(
+                _specs(signature.value.inputs), _specs(signature.value.outputs)
+            )
+
+
+def _specs(tensors: Any) -> dict[str, TensorSpec]:
+    specs = {}
+    for tensor in sorted(tensors, key=lambda entry: entry.key):
+        shape = tensor.value.shape
+        sizes = tuple(None if dimension.size < 0 else dimension.size for dimension in shape.dimensions)
+        specs[tensor.key] = TensorSpec(dtype_name(tensor.value.dtype), None if shape.unknown_rank else sizes)
+    return specs
+
+
+def _has_variables(graph: Any) -> bool:
+    in_objects = any(node.HasField("variable") for node in graph.objects.nodes)
+    return in_objects or any(node.op in _VARIABLE_OPS for node in graph.graph.nodes)
+
+
+def _read_keras_metadata(name: str, reading: Reading) -> None:
+    """Keras 2 adds this file, which holds each layer's JSON as plain text."""
+    if name not in reading.files or reading.files[name].stat().st_size > reading.limits.description_bytes:
+        return
+    text = reading.files[name].read_bytes()
+    if version := re.search(rb'"keras_version": "([\w.+-]{1,40})"', text):
+        reading.versions["keras"] = version[1].decode()
+    if b'"class_name": "Lambda"' in text:
+        reading.note(
+            "model.runs-code", f"{name} has a Lambda layer, whose code runs when Keras loads the model."
+        )

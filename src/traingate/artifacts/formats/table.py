@@ -1,0 +1,86 @@
+"""LevelDB's table, in which a checkpoint keeps its index."""
+
+from collections.abc import Iterator
+
+import google_crc32c
+
+from traingate.artifacts.findings import DamageError
+from traingate.artifacts.sniff import TABLE_MAGIC
+
+_FOOTER_BYTES = 48
+_MAX_KEY_BYTES = 2**16
+
+
+class Cursor:
+    """Raises ValueError instead of reading past the end."""
+
+    def __init__(self, data: bytes, position: int = 0) -> None:
+        self.data, self.position = data, position
+
+    def take(self, size: int) -> bytes:
+        if self.position + size > len(self.data):
+            raise ValueError("a length reaches past the end")
+        self.position += size
+        return self.data[self.position - size : self.position]
+
+    def varint(self) -> int:
+        value = 0
+        for shift in range(0, 70, 7):
+            (byte,) = self.take(1)
+            value |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return value
+        raise ValueError("a number has no end")
+
+
+def masked(crc: int) -> int:
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+def read_table(data: bytes, name: str, max_entries: int) -> dict[bytes, bytes]:
+    if len(data) < _FOOTER_BYTES or not data.endswith(TABLE_MAGIC):
+        raise DamageError("model.corrupt", f"{name} is damaged or cut short: its footer is missing.")
+    entries: dict[bytes, bytes] = {}
+    try:
+        footer = Cursor(data[-_FOOTER_BYTES:])
+        footer.varint(), footer.varint()  # The metaindex, which TensorFlow neither fills nor reads.
+        previous_end = 0
+        for _, handle in _entries(_block(data, footer, name)[0]):
+            block, start = _block(data, Cursor(handle), name)
+            if start < previous_end:
+                raise ValueError("its blocks overlap")
+            previous_end = start + len(block)
+            for key, value in _entries(block):
+                entries[key] = value
+                if len(entries) > max_entries:
+                    raise DamageError("model.limit", f"{name} lists more than {max_entries:,} tensors.")
+    except ValueError as error:
+        raise DamageError("model.corrupt", f"{name} is damaged: {error}.") from error
+    return entries
+
+
+def _block(data: bytes, handle: Cursor, name: str) -> tuple[bytes, int]:
+    start, size = handle.varint(), handle.varint()
+    cursor = Cursor(data, start)
+    block, compression, crc = cursor.take(size), cursor.take(1), cursor.take(4)
+    if masked(google_crc32c.value(block + compression)) != int.from_bytes(crc, "little"):
+        raise DamageError("model.checksum", f"{name} does not match its checksum.")
+    if compression != b"\0":
+        raise DamageError(
+            "model.not-checked", f"{name} is compressed, which TensorFlow never does; it was not read."
+        )
+    return block, start
+
+
+def _entries(block: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Each key is stored as how much it shares with the one before, and the rest."""
+    end = len(block) - 4 * (1 + int.from_bytes(block[-4:], "little"))
+    if end < 0:
+        raise ValueError("a block is shorter than its own list of restarts")
+    cursor, key = Cursor(block[:end]), b""
+    while cursor.position < end:
+        shared, fresh, size = cursor.varint(), cursor.varint(), cursor.varint()
+        if shared > len(key) or shared + fresh > _MAX_KEY_BYTES:
+            raise ValueError("a key has an impossible length")
+        key = key[:shared] + cursor.take(fresh)
+        yield key, cursor.take(size)

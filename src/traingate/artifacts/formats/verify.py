@@ -1,0 +1,105 @@
+"""Read one model with its format's reader, then every value of every tensor."""
+
+import importlib
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import numpy as np
+
+from traingate.artifacts.findings import DamageError, some
+from traingate.artifacts.formats.reading import OtherFormatError, Reading, Tensor
+from traingate.artifacts.isolation import Outcome, Task
+from traingate.artifacts.limits import Limits
+from traingate.artifacts.records import Model, Weight
+from traingate.text import human_size
+
+_ITEM_BYTES = {"bfloat16": 2}
+_MAX_RANK = 32
+
+
+def verify(task: Task, limits: Limits, folder: Path, tick: Callable[[], None] = lambda: None) -> Outcome:
+    reader = importlib.import_module(f"{__package__}.{task.kind.replace('-', '_')}")
+    with ExitStack() as cleanup:
+        scratch = Path(mkdtemp(dir=folder))
+        cleanup.callback(shutil.rmtree, scratch)
+        files = {name: Path(path) for name, path in task.files.items()}
+        reading = Reading(task.path, files, limits, scratch, cleanup, tick)
+        try:
+            reader.read(reading)
+            _check_sizes([tensor.weight for tensor in reading.tensors], reading)
+            _check_values(reading, Path(task.save_to) if task.save_to else None)
+        except OtherFormatError:
+            return None, reading.findings
+        except DamageError as damage:
+            reading.note(damage.id, damage.problem)
+    weights = tuple(tensor.weight for tensor in reading.tensors if tensor.listed)
+    facts = (reading.versions, reading.signatures, weights, reading.has_architecture)
+    return Model(task.path, task.kind, tuple(task.files), *facts), reading.findings
+
+
+def _check_sizes(weights: list[Weight], reading: Reading) -> None:
+    limits, total = reading.limits, 0
+    for weight in weights:
+        if len(weight.shape) > _MAX_RANK:
+            raise DamageError(
+                "model.limit", f"{reading.path}: {weight.name} has over {_MAX_RANK} dimensions."
+            )
+        size = weight.size * _item_bytes(weight.dtype)
+        total += size
+        if size > limits.tensor_bytes or max(weight.shape, default=0) > limits.tensor_bytes:
+            problem = (
+                f"{weight.name} declares the shape {weight.shape}, over {human_size(limits.tensor_bytes)}"
+            )
+            raise DamageError("model.limit", f"{reading.path}: {problem}.")
+    if total > limits.unpacked_bytes:
+        raise DamageError("model.limit", f"{reading.path} declares over {human_size(limits.unpacked_bytes)}.")
+
+
+def _item_bytes(dtype: str) -> int:
+    try:
+        return _ITEM_BYTES.get(dtype) or np.dtype(dtype).itemsize
+    except TypeError:
+        return 1
+
+
+def _check_values(reading: Reading, save_to: Path | None) -> None:
+    """One finding for each kind of fault, however many tensors share it."""
+    non_finite: dict[bool, list[str]] = {False: [], True: []}
+    damage: dict[str, list[str]] = {}
+    for number, tensor in enumerate(sorted(reading.tensors, key=lambda tensor: not tensor.listed)):
+        try:
+            if not _is_finite(tensor, reading.tick, save_to and save_to / f"{number}.npy"):
+                non_finite[tensor.weight.optimizer].append(tensor.weight.name)
+        except DamageError as error:
+            damage.setdefault(error.id, []).append(error.problem)
+    for id, problems in damage.items():
+        others = f" So it is with {len(problems) - 1:,} more tensors." if len(problems) > 1 else ""
+        reading.note(id, problems[0] + others)
+    for id, names in (
+        ("model.non-finite", non_finite[False]),
+        ("model.non-finite-optimizer", non_finite[True]),
+    ):
+        if names:
+            reading.note(id, f"{reading.path} has NaN or infinite values in {some(names)}.")
+
+
+def _is_finite(tensor: Tensor, tick: Callable[[], None], save_as: Path | None) -> bool:
+    finite = True
+    saved: Any = None
+    for region, blocks in tensor.pieces():
+        done = 0
+        for block in blocks:
+            tick()
+            finite = finite and (block.dtype.kind not in "fc" or bool(np.isfinite(block).all()))
+            if save_as is None:
+                continue
+            if saved is None:
+                saved = np.lib.format.open_memmap(save_as, "w+", block.dtype, tensor.weight.shape)
+            flat = saved[region].flat if region else saved.reshape(-1)
+            flat[done : done + block.size] = block.reshape(-1)
+            done += block.size
+    return finite

@@ -1,0 +1,95 @@
+"""Plain facts about an artifact."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+MemberType = Literal["file", "directory", "symlink", "hardlink", "special"]
+Kind = Literal["keras-h5", "keras", "savedmodel", "checkpoint", "kerasjs"]
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    """The path in the archive, without `./`."""
+    type: MemberType
+    size: int = 0
+    sha256: str | None = None
+    """None for anything but a file that could be read to its end."""
+    link: str | None = None
+
+
+@dataclass(frozen=True)
+class Weight:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    optimizer: bool = False
+    """It is the optimizer's state or other bookkeeping of training, not a parameter."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    dtype: str
+    shape: tuple[int | None, ...] | None
+    """None for an unknown rank, and None within it for a size that is left open."""
+
+    def __str__(self) -> str:
+        sizes = ["..."] if self.shape is None else ["?" if size is None else str(size) for size in self.shape]
+        return f"{self.dtype}[{', '.join(sizes)}]"
+
+
+@dataclass(frozen=True)
+class Signature:
+    inputs: Mapping[str, TensorSpec]
+    outputs: Mapping[str, TensorSpec]
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    path: str
+    """A file, a SavedModel's folder ("." for the root) or a checkpoint's prefix."""
+    kind: Kind
+    files: tuple[str, ...] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """What wrote it, as far as it says: `keras`, `tensorflow` and `backend`."""
+    signatures: Mapping[str, Signature] = field(default_factory=dict)
+    weights: tuple[Weight, ...] = ()
+    has_architecture: bool = True
+    """False for weights that need the program that built the model."""
+
+    @property
+    def parameters(self) -> int:
+        return sum(weight.size for weight in self.weights if not weight.optimizer)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"path": self.path, "kind": self.kind, "parameters": self.parameters, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        def specs(named: Mapping[str, Any]) -> dict[str, TensorSpec]:
+            return {
+                name: TensorSpec(spec["dtype"], None if spec["shape"] is None else tuple(spec["shape"]))
+                for name, spec in named.items()
+            }
+
+        return cls(
+            data["path"],
+            data["kind"],
+            tuple(data["files"]),
+            data["versions"],
+            {
+                name: Signature(specs(s["inputs"]), specs(s["outputs"]))
+                for name, s in data["signatures"].items()
+            },
+            tuple(Weight(**{**weight, "shape": tuple(weight["shape"])}) for weight in data["weights"]),
+            data["has_architecture"],
+        )
+
+    def __repr__(self) -> str:
+        return f"<Model {self.path} {self.kind}, {self.parameters:,} parameters>"

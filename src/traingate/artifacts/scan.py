@@ -1,0 +1,131 @@
+"""The one pass over an artifact: list and hash every member, and set aside those that may be models."""
+
+import hashlib
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from traingate.artifacts import names
+from traingate.artifacts.findings import DamageError, Finding, finding
+from traingate.artifacts.limits import Limits
+from traingate.artifacts.records import Member
+from traingate.artifacts.sniff import HEAD_BYTES, Content, sniff
+from traingate.artifacts.sources import Source
+from traingate.artifacts.tarstream import Entry, archive_damage
+from traingate.text import human_size
+
+Keep = Callable[[str, Content], bool]
+_MAX_PATH_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class File:
+    size: int
+    sha256: str
+    content: Content
+    path: Path | None
+    """Where its bytes are on this machine, if they were kept."""
+
+
+@dataclass
+class Scan:
+    members: list[Member] = field(default_factory=list)
+    files: dict[str, File] = field(default_factory=dict)
+    """The regular files that unpacking would leave."""
+    findings: list[Finding] = field(default_factory=list)
+    backslashed: list[str] = field(default_factory=list)
+    whole: bool = True
+    """False if damage or a limit ended the pass early."""
+
+
+def may_be_a_model(name: str, content: Content) -> bool:
+    known = content in ("hdf5", "zip", "savedmodel", "table", "kerasjs")
+    return (known or names.is_part_of_a_model(name)) and not names.is_clutter(name)
+
+
+def scan(source: Source, spool: Path, limits: Limits, keep: Keep = may_be_a_model) -> Scan:
+    """Kept files go into `spool` under numbers, so that no member's name ever becomes a path."""
+    result = Scan()
+    total = 0
+    try:
+        with (
+            archive_damage(),
+            closing(source.entries(result.findings)) as entries,
+            ThreadPoolExecutor(1) as helper,
+        ):
+            for number, entry in enumerate(entries, 1):
+                name = names.normalise(entry.name)
+                total += entry.size
+                _check_limits(name, number, total, limits)
+                if not name and entry.type == "directory":
+                    continue
+                if "\\" in entry.name:
+                    result.backslashed.append(entry.name)
+                result.members.append(Member(name, entry.type, entry.size, link=entry.link))
+                if entry.content is not None:
+                    file = _read(
+                        entry, entry.content, source.local_path(entry.name), spool / str(number), keep, helper
+                    )
+                    result.members[-1] = Member(name, "file", file.size, file.sha256)
+                    result.files[name] = file
+                elif entry.type == "hardlink" and (
+                    original := result.files.get(names.normalise(entry.link or ""))
+                ):
+                    result.files[name] = original
+                else:
+                    result.files.pop(name, None)
+    except DamageError as damage:
+        result.findings.append(finding(damage.id, damage.problem))
+        result.whole = False
+    return result
+
+
+def _check_limits(name: str, number: int, total: int, limits: Limits) -> None:
+    if number > limits.members:
+        raise DamageError("archive.limit", f"There are more than {limits.members:,} members.")
+    if total > limits.unpacked_bytes:
+        raise DamageError("archive.limit", f"It unpacks to more than {human_size(limits.unpacked_bytes)}.")
+    if name.count("/") >= limits.depth or len(name) > _MAX_PATH_BYTES:
+        problem = f"{name[:80]}... is over {limits.depth} folders deep or {_MAX_PATH_BYTES} characters long."
+        raise DamageError("archive.limit", problem)
+
+
+def _read(
+    entry: Entry,
+    stream: IO[bytes],
+    in_place: Path | None,
+    spare: Path,
+    keep: Keep,
+    helper: ThreadPoolExecutor,
+) -> File:
+    head = stream.read(HEAD_BYTES)
+    content = sniff(head, head if len(head) < HEAD_BYTES else b"")
+    wanted = in_place is None and keep(names.normalise(entry.name), content)
+    digest, size, tail = hashlib.sha256(), 0, b""
+    with ExitStack() as stack:
+        copy = stack.enter_context(spare.open("wb")) if wanted else None
+
+        def absorb(chunk: bytes) -> None:
+            digest.update(chunk)
+            if copy:
+                copy.write(chunk)
+
+        # One chunk is hashed and written on the helper thread while the next is inflated on this one.
+        chunk = head
+        pending: Future[None] | None = None
+        while chunk:
+            size, tail = size + len(chunk), (tail + chunk[-8:])[-8:]
+            pending = helper.submit(absorb, chunk) if len(chunk) == HEAD_BYTES else None
+            if pending is None:
+                absorb(chunk)
+            try:
+                chunk = stream.read(HEAD_BYTES)
+            finally:
+                if pending:
+                    pending.result()
+    if size >= HEAD_BYTES:
+        content = sniff(head, tail)
+    return File(size, digest.hexdigest(), content, spare if wanted else in_place)
