@@ -46,7 +46,7 @@ class Cluster:
     def __init__(self) -> None:
         settings = json.loads(os.environ.get("TF_CONFIG", "{}"))
         roles = settings.get("cluster", {})
-        self.hosts, self.is_chief = [HOST], HOST == HOSTS[0]
+        self.hosts, self.is_chief = [HOST], HOSTS[0] == HOST
         self.device = self.placement = self.target = ""
         self.config = None
         if "ps" in roles:
