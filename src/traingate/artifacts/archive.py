@@ -2,12 +2,12 @@
 
 import fnmatch
 import os
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from traingate.artifacts import names
+from traingate.artifacts.checkpoint_state import superseded
 from traingate.artifacts.contents import Contents
 from traingate.artifacts.diff import ArchiveDiff, compare
 from traingate.artifacts.examination import examine
@@ -65,6 +65,13 @@ class ModelArchive:
         """At least one model was checked, and there is no error."""
         return bool(self.models) and not self.errors
 
+    @property
+    def latest_models(self) -> list[Model]:
+        """`models` without the earlier checkpoints of each series."""
+        checkpoints = [model.path for model in self.models if model.kind == "checkpoint"]
+        earlier = superseded(checkpoints, self._examined.latest_checkpoints)
+        return [model for model in self.models if model.kind != "checkpoint" or model.path not in earlier]
+
     def __contains__(self, name: str) -> bool:
         wanted = names.comparable(name)
         return any(f"{names.comparable(held)}/".startswith(f"{wanted}/") for held in self.names)
@@ -83,13 +90,10 @@ class ModelArchive:
         __tracebackhide__ = True
         found = [
             model
-            for model in self.models
+            for model in (self.latest_models if path is None else self.models)
             if kind in (None, model.kind)
             and (path is None or names.comparable(path) == names.comparable(model.path))
         ]
-        if len(found) > 1 and all(model.kind == "checkpoint" for model in found):
-            noted = [model for model in found if model.path in self._examined.latest_checkpoints]
-            found = noted or _highest_steps(found)
         if len(found) == 1:
             return found[0]
         what = " ".join(filter(None, [kind, "models" if found else "model", path and f"at {path}"]))
@@ -169,9 +173,3 @@ class ModelArchive:
         held = some([member.name for member in self.members if member.type != "directory"], 12)
         found = some(list(dict.fromkeys(found.id for found in self.findings)))
         return printable(f"<ModelArchive {held or 'with no files'}{'; ' if found else ''}{found}>")
-
-
-def _highest_steps(checkpoints: list[Model]) -> list[Model]:
-    """Keep, of each series such as model.ckpt-0 and model.ckpt-600, the one with the highest number."""
-    in_order = sorted(checkpoints, key=lambda model: (len(model.path), model.path))
-    return list({re.sub(r"-[0-9]+$", "", model.path): model for model in in_order}.values())

@@ -39,6 +39,13 @@ def read_states(
     return latest, findings
 
 
+def superseded(prefixes: Collection[str], noted: Collection[str]) -> set[str]:
+    """In a series such as ckpt-0 and ckpt-600, the latest is the one noted as such, or else the highest."""
+    in_order = sorted(prefixes, key=lambda prefix: (prefix in noted, len(prefix), prefix))
+    latest = {re.sub(r"-[0-9]+$", "", prefix): prefix for prefix in in_order}
+    return set(prefixes) - set(latest.values())
+
+
 def _unescape(quoted: bytes) -> str:
     """Protobuf's text format writes bytes beyond ASCII in octal."""
 

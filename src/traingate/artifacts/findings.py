@@ -36,7 +36,7 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     "model.checksum": ("error", "The file changed after it was saved. Copy it again, or save it again."),
     "model.non-finite": (
         "error",
-        "Training diverged. Check the data for NaN, lower the learning rate or clip gradients, and train again.",
+        "Training diverged. Check the data for NaN, or lower the learning rate, and train again.",
     ),
     "model.external-link": ("error", "Keras writes no such links. Save the model again with model.save()."),
     "model.limit": ("error", "If the model really is this large, pass higher Limits to ModelArchive."),
@@ -48,7 +48,7 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
     ),
     "model.absolute-paths": (
         "warning",
-        "Restore by the checkpoint's base name, or save with tf.compat.v1.train.Saver(save_relative_paths=True).",
+        "Restore by the checkpoint's base name, or save with Saver(save_relative_paths=True).",
     ),
     "model.runs-code": ("warning", "Load it only if you trust where it came from."),
     "serving.layout": (

@@ -1,1 +1,70 @@
 """Fixtures that read and load what a job saved."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from traingate.artifacts import ModelArchive
+    from traingate.probes.models import LoadedModel
+
+
+@pytest.fixture(scope="session")
+def model_archive() -> Callable[[Any], "ModelArchive"]:
+    """model_archive(output) examines the model.tar.gz of an output path, a fitted estimator or a job."""
+    return _archive_of
+
+
+@pytest.fixture
+def load_model(request: pytest.FixtureRequest) -> Callable[..., "LoadedModel"]:
+    """load_model(output, model, inputs=..., labels=...) loads and runs a model in the image."""
+
+    def load(
+        output: Any, model: str | None = None, *, image: str | None = None, **options: Any
+    ) -> "LoadedModel":
+        __tracebackhide__ = True
+        from traingate.probes import models
+
+        return models.load_model(
+            image or request.getfixturevalue("image_uri"), _archive_of(output), model, **options
+        )
+
+    return load
+
+
+def _archive_of(output: Any) -> "ModelArchive":
+    __tracebackhide__ = True
+    from traingate.artifacts import ModelArchive
+
+    if isinstance(output, ModelArchive):
+        return output
+    if hasattr(output, "model_path") and hasattr(output, "explain"):
+        if output.model_path is None and not output.model_uri.startswith("s3://"):
+            raise _nothing_saved(f"The job saved no model.\n{output.explain()}")
+        return ModelArchive(output.model_path or output.model_uri)
+    location = os.fspath(output if isinstance(output, str | os.PathLike) else output.model_data)
+    return ModelArchive(location if location.startswith("s3://") else _local_artifact(location))
+
+
+def _local_artifact(location: str) -> Path:
+    """An output folder stands for the model.tar.gz in it. Any other folder is an unpacked model."""
+    __tracebackhide__ = True
+    path = Path(location.removeprefix("file://"))
+    if (path / "model.tar.gz").is_file():
+        return path / "model.tar.gz"
+    folder = path if path.is_dir() else path.parent
+    held = sorted(os.listdir(folder)) if folder.is_dir() else []
+    if not path.exists() or (path.is_dir() and set(held) <= {"output.tar.gz"}):
+        wanted = path / "model.tar.gz" if path.is_dir() else path
+        raise _nothing_saved(f"There is no {wanted}. {folder} holds: {', '.join(held[:20]) or 'nothing'}.")
+    return path
+
+
+def _nothing_saved(problem: str) -> AssertionError:
+    from traingate.artifacts.findings import CATALOGUE
+
+    _, remedy = CATALOGUE["archive.empty"]
+    return AssertionError(f"{problem}\n{remedy}")

@@ -44,6 +44,7 @@ class ProbeError(UndecidedError):
     """The probe gave no answer. `progress` is what it last passed to `report_progress`."""
 
     log_tail = ""
+    out_of_memory = False
     progress: Mapping[str, Any] = {}
 
 
@@ -94,6 +95,7 @@ def run_probe(
             return answer
         error = _failure(image, module.rpartition(".")[2], done, timeout)
         error.log_tail = _tail(done)
+        error.out_of_memory = done.out_of_memory
         error.progress = _read(exchange / "progress.json") or {}
         raise error
 

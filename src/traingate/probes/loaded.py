@@ -1,0 +1,119 @@
+"""What came of loading one model in an image."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from traingate.artifacts import Model, ModelArchive
+from traingate.errors import TraingateError, UsageError
+from traingate.probes.diagnosis import explain
+
+_NEVER_THE_INPUT = re.compile("XlaCallModule|not registered|No OpKernel|pyfunc_|FailedPrecondition")
+
+
+class ModelLoadError(TraingateError, AssertionError):
+    """The model does not load or predict in the image. A test fails on it."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LoadedModel:
+    location: str
+    """The artifact that it is in."""
+    path: str
+    kind: str
+    problem: str = ""
+    remedy: str = ""
+    error: str = ""
+    """The library's own words, where `problem` is ours."""
+    loader: str = ""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """The image's tensorflow, keras and tf_keras."""
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    """Arrays by output name; empty if the model was loaded but not called."""
+    labels: Any = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.problem
+
+    @property
+    def predictions(self) -> Any:
+        """The only output."""
+        if not self.ok:
+            raise ModelLoadError(self.problem, self.remedy)
+        if len(self.outputs) != 1:
+            raise UsageError(
+                f"{self.path} gave {len(self.outputs)} outputs ({', '.join(self.outputs)}), not one.",
+                "Pass inputs, and pick from `.outputs` by name.",
+            )
+        return next(iter(self.outputs.values()))
+
+    @property
+    def accuracy(self) -> float:
+        """The share of rows whose class is the label's. Labels are class numbers or one-hot rows."""
+        scores = self.predictions
+        if self.labels is None:
+            raise UsageError("Accuracy needs labels.", "Pass labels= with the inputs.")
+        predicted, expected = _classes(scores), _classes(self.labels, labels=True)
+        if predicted.shape != expected.shape or not expected.size:
+            raise UsageError(
+                f"{self.path} predicted the shape {scores.shape} for labels of shape {self.labels.shape}.",
+                "Pass one label for each row of the inputs.",
+            )
+        return float(np.mean(predicted == expected))
+
+    def __repr__(self) -> str:
+        shapes = ", ".join(f"{name} {values.shape}" for name, values in self.outputs.items())
+        return f"<LoadedModel {self.path} ({self.kind}): {self.problem or shapes or 'loaded'}>"
+
+
+def read_answer(image: str, archive: ModelArchive, model: Model, answer: dict[str, Any]) -> LoadedModel:
+    outputs = {
+        name: np.array(stored["values"], stored["dtype"]).reshape(stored["shape"])
+        for name, stored in answer.get("outputs", {}).items()
+    }
+    error, step, versions = answer.get("error", ""), answer["step"], answer.get("versions", {})
+    result = LoadedModel(
+        archive.location, model.path, model.kind, "", "", error, answer.get("loader", ""), versions, outputs
+    )
+    if answer.get("misuse"):
+        cause, remedy = error.partition(": ")[2] + ".", "`traingate inspect` shows the model's signatures."
+        return replace(result, problem=f"{model.path} cannot be called that way: {cause}", remedy=remedy)
+    if answer.get("crashed"):
+        problem = f"{model.path} crashed TensorFlow. {error}"
+        return replace(
+            result, problem=problem, remedy="Save the model again, or try another TensorFlow release."
+        )
+    if error and not (answer.get("guessed") and not _NEVER_THE_INPUT.search(error)):
+        cause, remedy = explain(error, model.kind, model.versions, versions)
+        failure = "does not load" if step in ("import", "load") else "loads but does not predict"
+        return replace(result, problem=f"{model.path} {failure} in {image}: {cause}", remedy=remedy)
+    if step == "predict" and any(
+        array.dtype.kind == "f" and np.isnan(array).any() for array in outputs.values()
+    ):
+        problem = f"{model.path} predicts NaN in {image}."
+        return replace(
+            result,
+            problem=problem,
+            remedy="Check the inputs for NaN, and their scale.",
+        )
+    return result
+
+
+def _classes(values: Any, *, labels: bool = False) -> Any:
+    if values.ndim > 1 and values.shape[-1] > 1 and (not labels or _is_one_hot(values)):
+        return values.argmax(-1)
+    column = values[..., 0] if values.ndim > 1 and values.shape[-1] == 1 else values
+    if labels or column.dtype.kind != "f" or np.all(column == np.round(column)):
+        return column
+    # One score a row is a probability or, if it strays outside 0 to 1, a logit.
+    return column > (0.5 if np.all((column >= 0) & (column <= 1)) else 0)
+
+
+def _is_one_hot(labels: Any) -> bool:
+    return labels.dtype.kind in "biuf" and bool(np.allclose(labels.sum(-1), 1))

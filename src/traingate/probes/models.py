@@ -1,0 +1,162 @@
+"""Load saved models inside an image, with no network, and predict. This side runs on the host."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Union, get_args
+
+import numpy as np
+
+from traingate.artifacts import Model, ModelArchive
+from traingate.artifacts.records import Kind
+from traingate.engine.containers import Mount
+from traingate.engine.workspace import Workspace
+from traingate.errors import UsageError
+from traingate.probes.loaded import LoadedModel, ModelLoadError, read_answer
+from traingate.probes.runner import ProbeCrashError, run_probe
+
+__all__ = ["LoadedModel", "ModelLoadError", "load_model", "load_models"]
+
+Artifact = Union[ModelArchive, str, "os.PathLike[str]"]
+_MOUNT = "/.traingate/models"
+
+
+def load_model(
+    image: str,
+    artifact: Artifact,
+    model: str | None = None,
+    *,
+    inputs: Any = None,
+    labels: Any = None,
+    **options: Any,
+) -> LoadedModel:
+    """Load one model, or raise ModelLoadError. `model` is its path in the artifact, or its kind."""
+    __tracebackhide__ = True
+    (loaded,) = load_models(image, artifact, [model], inputs=inputs, labels=labels, **options)
+    if not loaded.ok:
+        raise ModelLoadError(loaded.problem, loaded.remedy)
+    return loaded
+
+
+def load_models(
+    image: str,
+    artifacts: Artifact | Sequence[Artifact],
+    models: Sequence[str | None] | None = None,
+    *,
+    inputs: Any = None,
+    labels: Any = None,
+    signature: str | None = None,
+    input_tensor: str | None = None,
+    output_tensor: str | None = None,
+    environment: Mapping[str, str] | None = None,
+    timeout: float = 600,
+    gpus: bool = False,
+) -> list[LoadedModel]:
+    """Load several models with one import of TensorFlow. A model's failure is in its result.
+
+    Without `models`, that is every model that has an architecture, and of checkpoints only the latest.
+    """
+    __tracebackhide__ = True
+    if labels is not None and inputs is None:
+        raise UsageError("There are labels but no inputs.", "Pass inputs= as well.")
+    given = [artifacts] if isinstance(artifacts, (ModelArchive, str, os.PathLike)) else artifacts
+    archives = [item if isinstance(item, ModelArchive) else ModelArchive(item) for item in given]
+    chosen = [(archive, model) for archive in archives for model in _choose(archive, models)]
+    results = {n: refusal for n, pair in enumerate(chosen) if (refusal := _refusal(*pair))}
+    options = {"signature": signature, "input_tensor": input_tensor, "output_tensor": output_tensor}
+    with Workspace() as workspace:
+        folder = workspace.folder("models")
+        shared = {
+            "options": options,
+            "inputs": _save_inputs(inputs, folder),
+            "by_name": isinstance(inputs, Mapping),
+        }
+        tasks = {}
+        for number, (archive, model) in enumerate(chosen):
+            if number not in results:
+                place = str(archives.index(archive))
+                if not (folder / place).exists():
+                    archive.extract(folder / place)
+                tasks[number] = {"path": f"{_MOUNT}/{place}/{model.path}", "kind": model.kind, **shared}
+        while tasks:
+            answers = _ask(
+                image, list(tasks.values()), folder, environment=environment, timeout=timeout, gpus=gpus
+            )
+            for number, answer in zip(list(tasks), answers):
+                results[number] = read_answer(image, *chosen[number], answer)
+                del tasks[number]
+    return [
+        replace(results[n], labels=None if labels is None else np.asarray(labels)) for n in sorted(results)
+    ]
+
+
+def _choose(archive: ModelArchive, wanted: Sequence[str | None] | None) -> list[Model]:
+    __tracebackhide__ = True
+    loadable = [
+        model for model in archive.latest_models if model.has_architecture and model.kind != "kerasjs"
+    ]
+    if wanted is None:
+        return loadable
+
+    def one(choice: str | None) -> Model:
+        __tracebackhide__ = True
+        if choice is None and len(loadable) == 1:
+            return loadable[0]
+        by_kind = choice in get_args(Kind) and all(model.path != choice for model in archive.models)
+        return archive.model(kind=choice) if by_kind else archive.model(choice)
+
+    return [one(choice) for choice in wanted]
+
+
+def _refusal(archive: ModelArchive, model: Model) -> LoadedModel | None:
+    """What is known to be broken starts no container."""
+    unloadable = LoadedModel(archive.location, model.path, model.kind)
+    for found in archive.errors:
+        if found.path == model.path or found.id.startswith("archive."):
+            return replace(unloadable, problem=found.problem, remedy=found.remedy)
+    if model.kind == "kerasjs":
+        return replace(
+            unloadable, problem=f"{model.path} is for keras-js.", remedy="Load the .h5 that it came from."
+        )
+    if not model.has_architecture:
+        problem = f"{model.path} holds weights but no architecture, so only its own program can load it."
+        return replace(
+            unloadable, problem=problem, remedy="Save the whole model, with model.save or model.export."
+        )
+    return None
+
+
+def _save_inputs(inputs: Any, folder: Path) -> dict[str, str] | None:
+    if inputs is None:
+        return None
+    several = isinstance(inputs, tuple) and all(isinstance(array, np.ndarray) for array in inputs)
+    named = inputs if isinstance(inputs, Mapping) else dict(enumerate(inputs if several else [inputs]))
+    paths = {}
+    for number, (name, values) in enumerate(named.items()):
+        try:
+            np.save(folder / f"input-{number}.npy", np.asarray(values), allow_pickle=False)
+        except ValueError as error:
+            remedy = "Pass a NumPy array of numbers or text, or a dict of them by input name."
+            raise UsageError(f"The inputs are not a plain array: {error}", remedy) from error
+        (folder / f"input-{number}.npy").chmod(0o644)
+        paths[str(name)] = f"{_MOUNT}/input-{number}.npy"
+    if not paths:
+        raise UsageError("The inputs are an empty dict.", "Leave inputs out to predict on made-up data.")
+    return paths
+
+
+def _ask(image: str, tasks: list[dict[str, Any]], folder: Path, **how: Any) -> list[dict[str, Any]]:
+    """Return answers for the first tasks: all of them, or up to the model that crashed TensorFlow."""
+    try:
+        answer = run_probe(
+            image, "traingate.probes.predict", {"models": tasks}, mounts=[Mount(folder, _MOUNT)], **how
+        )
+        return list(answer["results"])
+    except ProbeCrashError as crash:
+        *finished, last = crash.progress.get("results") or [{"step": "import"}]
+        if last["step"] == "import" or crash.out_of_memory:
+            raise
+        return [*finished, {**last, "error": crash.problem, "crashed": True}]
