@@ -15,11 +15,12 @@ _CHUNK_BYTES = 2**22
 _OVERLAP_BYTES = 2**14  # More than the longest match.
 
 _THIRD_PARTY = re.compile(
-    r"^/(usr/(local/)?)?(lib(32|64|exec)?|share|include|go)/|^/(usr/)?s?bin/|^/var/(lib|cache)/(dpkg|apt|debconf)/"
+    r"^/(usr/)?(lib(32|64|exec)?|share|include|local/go)/|^/var/(lib|cache)/(dpkg|apt|debconf)/"
     r"|/(site-packages|dist-packages|node_modules|site-library|gems|pkg/mod|\.cargo/registry|\.cache/uv)/"
     r"|/lib/python[\d.]+/|/\w*(conda|forge|mamba)\d?/(envs/[^/]+/)?(pkgs|lib|share|include)/"
     r"|/google-cloud-sdk/|/aws-cli/|/aws/dist/"
 )
+_SETTINGS = ("/direct_url.json", "/pip.conf", "/.env", "/.netrc", "/.git/config")
 _SAMPLE = re.compile(
     r"(^|[/_.-])(tests?|testing|testdata|testsuite|selftest|fixtures?|examples?|samples?|demos?|docs?|dummy\w*"
     r"|fuzz|mocks?|moto|man|readme|metadata)([/_.-]|$)",
@@ -45,12 +46,13 @@ def credentials_in_text(place: str, text: str) -> list[Credential]:
 
 
 def credentials_in_file(file: LayerFile) -> list[Credential]:
-    third_party = _THIRD_PARTY.search(file.path) is not None
+    third_party = bool(_THIRD_PARTY.search(file.path)) and not file.path.endswith(_SETTINGS)
     if file.size < 16 or (third_party and file.path.endswith((".pyc", ".so"))):
         return []
+    # A key that one read cuts short is found again, whole, in the next, and takes the place of its start.
     found = {
-        match.secret: match.kind
-        for chunk in _chunks(file, third_party)
+        start + match.offset: match
+        for start, chunk in _chunks(file, third_party)
         for match in find_credentials(chunk, third_party=third_party)
     }
     if not found or (third_party and _SAMPLE.search(file.path)):
@@ -59,22 +61,24 @@ def credentials_in_file(file: LayerFile) -> list[Credential]:
         Credential(
             kind, file.path, secret, doubt=_doubt(file.path, third_party) if kind == PRIVATE_KEY else ""
         )
-        for secret, kind in found.items()
+        for secret, kind in {match.secret: match.kind for match in found.values()}.items()
     ]
 
 
-def _chunks(file: LayerFile, third_party: bool) -> Iterator[bytes]:
+def _chunks(file: LayerFile, third_party: bool) -> Iterator[tuple[int, bytes]]:
     with file.open() as stream:
         data = stream.read(_HEAD_BYTES)
         # Programs embed the keys of their self-tests, and large binary files are weights or data.
         if b"\0" in data and (third_party or data.startswith(b"\x7fELF") or file.size > MAX_BINARY_BYTES):
             return
         if file.size <= len(data):
-            yield data
+            yield 0, data
             return
+        start = 0
         while more := stream.read(min(_CHUNK_BYTES, file.size)):
+            start += max(len(data) - _OVERLAP_BYTES, 0)
             data = data[-_OVERLAP_BYTES:] + more
-            yield data
+            yield start, data
 
 
 def _doubt(path: str, third_party: bool) -> str:

@@ -21,7 +21,7 @@ _PLACEHOLDER = re.compile(
     rb"|abcdef|123456|^[$%<{\[]|\$[({A-Z_]|\{\w*\}|%[s(]",
     re.IGNORECASE,
 )
-_NOT_A_REAL_HOST = re.compile(rb"(^|\.)(example(\.\w+)?|localhost|invalid|test|host(name)?)$|^127\.|^[^.]*$")
+_NOT_A_REAL_HOST = re.compile(rb"(^|\.)(example(\.\w+)?|localhost|invalid|test|host(name)?)$|^127\.")
 
 
 def is_random(value: bytes) -> bool:

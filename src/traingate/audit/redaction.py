@@ -26,7 +26,8 @@ class Redactor:
                 self._pieces = {**self._pieces, size: self._pieces.get(size, set()) | pieces}
 
     def learn_from(self, text: str) -> None:
-        for match in find_credentials(text.encode(errors="replace")):
+        # In a job's log, each line of a key starts with the name of its host.
+        for match in find_credentials(re.sub(r"(?m)^[\w-]+ \| ", "", text).encode(errors="replace")):
             self.add(match.secret)
 
     def __call__(self, text: str) -> str:

@@ -123,7 +123,7 @@ def print_summary(verdict: Verdict, report_dir: Path | None = None) -> None:
         console.print(printable(f"Report: {report_dir / 'report.html'}"))
     headline = Text(wording.headline(verdict), f"bold {_STYLES[verdict.decision]}")
     console.print(
-        Text.assemble(headline, printable(f": {verdict.image.reference} ({wording.tally(verdict)})"))
+        Text.assemble(headline, _indented(f"{verdict.image.reference} ({wording.tally(verdict)})", ": "))
     )
 
 

@@ -1,0 +1,1 @@
+"""What the image itself shows, before any job runs."""

@@ -1,0 +1,66 @@
+"""The installed packages must agree with each other, and with what the image says of itself."""
+
+from traingate.audit.claims import claims_of
+from traingate.checks.outcomes import Inconclusive, NotApplicable, Warned
+from traingate.checks.pool import shared
+from traingate.checks.profile import profile
+from traingate.checks.registry import check
+from traingate.checks.subject import Subject
+from traingate.engine.containers import Completed, run_once
+from traingate.images.contents import python_installation
+
+_MAX_COMPLAINTS = 20
+
+
+@shared
+def pip_check(subject: Subject) -> Completed:
+    found = profile(subject)
+    if not found.python:
+        raise NotApplicable("The image has no Python.")
+    if "pip" not in found.packages:
+        raise NotApplicable("The image has no pip.")
+    command = [found.python, "-m", "pip", "check", "--disable-pip-version-check", "--no-cache-dir"]
+    with subject.launcher.slot():
+        return run_once(subject.image.id, command, user="0", timeout=subject.policy.thresholds.probe_seconds)
+
+
+@check(
+    "image.pip-check",
+    "the installed packages meet each other's requirements",
+    remedy="Install everything in one `pip install`, or from one lock file, so that pip sees every pin.",
+    needs=[pip_check],
+)
+def test_pip_check(subject: Subject) -> str:
+    """Runs `pip check` in the image. Its complaints are warnings, as such images often train all the same."""
+    done = pip_check(subject)
+    if done.timed_out:
+        raise Inconclusive("`pip check` did not end in time.", "Raise thresholds.probe_seconds.")
+    if done.exit_code and done.stdout.strip():
+        complaints = "\n".join(done.stdout.splitlines()[:_MAX_COMPLAINTS])
+        raise Warned(f"`pip check` says:\n{complaints}", logs=done.stdout[-20_000:])
+    if done.exit_code:
+        raise Warned("pip itself does not run in the image.", "Reinstall pip.", logs=done.stderr[-20_000:])
+    return f"{len(profile(subject).packages)} packages"
+
+
+@check(
+    "image.labels",
+    "the tag and the labels match what is installed",
+    remedy="Correct the tag or the label, or pin the version that it names.",
+    needs=[profile],
+)
+def test_labels(subject: Subject) -> str:
+    """Warns if a tag such as `2.15.1-gpu-py310` or `tf2.15`, or a label of AWS's or of `traingate build`,
+    names another Python or framework than the image has, or if a GPU image holds TensorFlow's CPU build."""
+    found = profile(subject)
+    claims = claims_of(subject.image)
+    python = python_installation(subject.image)
+    installed = {**found.frameworks, **({"python": python.version} if python else {})}
+    faults = [fault for claim in claims if (fault := claim.contradiction(installed))]
+    if found.gpu_evidence and "tensorflow-cpu" in found.packages and "tensorflow" not in found.packages:
+        faults.append(f"This is a GPU image, as {found.gpu_evidence}, but it has tensorflow-cpu.")
+    if faults:
+        raise Warned("\n".join(faults))
+    if not claims:
+        raise NotApplicable("Neither the tag nor the labels name a version of Python or of a framework.")
+    return ", ".join(dict.fromkeys(f"{claim.subject} {claim.version}" for claim in claims))

@@ -1,0 +1,77 @@
+"""The service must be able to start the image, and to stop it."""
+
+import shlex
+
+from traingate.audit.handover import INITS, name_of
+from traingate.audit.signals import signal_barriers
+from traingate.audit.startup import StartFault, Step, trace_start
+from traingate.checks.kind import takes_probes
+from traingate.checks.outcomes import Failed, NotApplicable, Warned
+from traingate.checks.pool import shared
+from traingate.checks.registry import STARTS, check
+from traingate.checks.subject import Subject
+
+
+@shared
+def start_path(subject: Subject) -> list[Step]:
+    return trace_start(subject.image)
+
+
+@check(
+    STARTS, "`train` can start", remedy="Make `docker run IMAGE train` start your program.", essential=True
+)
+def test_starts(subject: Subject) -> str:
+    """Follows the ENTRYPOINT, or `train` on PATH, through the image's files without running anything, so it
+    needs no shell and no Python. It names the cause: a missing program, script, interpreter, loader or user,
+    a mode, CRLF line ends, a missing #! line, or another architecture."""
+    try:
+        steps = start_path(subject)
+    except StartFault as fault:
+        raise Failed(fault.problem, fault.remedy) from fault
+    return shlex.join([steps[0].path, *steps[0].command[1:]])
+
+
+@check(
+    "image.signals",
+    "nothing on the way to the program holds back SIGTERM",
+    remedy="Write the ENTRYPOINT as a JSON list, and start the next program with `exec`. In place of "
+    "sagemaker-training's `train`, make your program the ENTRYPOINT, or build on `traingate build`.",
+)
+def test_signals(subject: Subject) -> None:
+    """Reads the start path for a shell-form ENTRYPOINT, a wrapper script with no `exec` or `trap`, and AWS's
+    toolkit. A barrier is a warning, and a failure once the policy declares `spot` or `checkpoints`. It also
+    warns of `tini` and of a STOPSIGNAL. In script mode, contract.sigterm sends a real signal instead."""
+    try:
+        steps = start_path(subject)
+    except StartFault:
+        raise NotApplicable(f"`train` cannot start ({STARTS}).") from None
+    barriers = list(signal_barriers(steps))
+    if barriers and not takes_probes(subject):
+        raise (Failed if subject.policy.job.is_interruptible else Warned)("\n".join(barriers))
+    if name_of(steps[0].command) in INITS[:2]:
+        raise Warned(
+            "The ENTRYPOINT is tini, which AWS's guide rules out for training images.",
+            "Make your own program the ENTRYPOINT.",
+        )
+    stop_signal = str(subject.image.config.get("StopSignal") or "SIGTERM")
+    if stop_signal.upper().removeprefix("SIG") not in ("TERM", "15"):
+        raise Warned(
+            f"The image asks to be stopped with {stop_signal}, but the service promises SIGTERM.",
+            "Handle SIGTERM, and drop the STOPSIGNAL instruction.",
+        )
+    if barriers:
+        raise NotApplicable("The image runs scripts, so contract.sigterm tries a real signal.")
+
+
+@check(
+    "image.user",
+    "the image runs as root",
+    remedy="Drop the USER instruction, or confirm on the service that this user can save a model.",
+)
+def test_user(subject: Subject) -> None:
+    """AWS does not promise that another user may write /opt/ml/model, so any other USER is a warning."""
+    user = subject.image.user.partition(":")[0]
+    if user not in ("", "0", "root"):
+        raise Warned(
+            f"The image runs as {user}, who may be unable to write the folders that the service mounts."
+        )

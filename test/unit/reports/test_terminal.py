@@ -1,0 +1,103 @@
+import os
+import pty
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.sample_verdicts import full_verdict, verdict_of
+from traingate.gate import progress as events
+from traingate.gate.verdict import CheckResult
+from traingate.reports.terminal import live_progress, print_summary
+
+PASSED = CheckResult(id="image.starts", outcome="passed")
+
+
+@pytest.fixture(autouse=True)
+def usual_colours(monkeypatch):
+    for name in ("NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TERM", "xterm")
+
+
+def test_summary_of_a_rejection(capsys):
+    failed = CheckResult(
+        id="model.present",
+        outcome="failed",
+        problem="The job saved nothing.",
+        remedy="Save to /opt/ml/model.",
+        reproduce="traingate check trainer:1 --only model.present",
+        logs="saving to /tmp\n",
+    )
+    print_summary(verdict_of(PASSED, failed), Path("out"))
+    assert capsys.readouterr().out.splitlines() == [
+        "",
+        "failed   model.present",
+        "  The job saved nothing.",
+        "  | saving to /tmp",
+        "  Remedy: Save to /opt/ml/model.",
+        "  Reproduce: traingate check trainer:1 --only model.present",
+        "",
+        "Report: out/report.html",
+        "Rejected: trainer:1 (1 failed, 1 passed in 1 min 40 s)",
+    ]
+
+
+def test_a_partial_run_does_not_read_as_an_approval(capsys):
+    print_summary(verdict_of(PASSED, CheckResult(id="image.user", outcome="warned"), only=("image",)))
+    note, last = capsys.readouterr().out.splitlines()[-2:]
+    assert note == "Note: This run was narrowed to image. It is no approval to release."
+    assert last.startswith("Approved, with warnings (partial run): trainer:1")
+
+
+def test_text_cannot_act_on_a_terminal_or_a_ci_service(capsys):
+    print_summary(full_verdict("[bold]\x1b[2J\r:smile:\n::error::forged"))
+    shown = capsys.readouterr().out
+    assert r"[bold]\x1b[2J\r:smile:" in shown
+    assert "\x1b" not in shown
+    assert not [line for line in shown.splitlines() if line.lstrip().startswith("::")]
+
+
+@pytest.mark.parametrize(("variables", "coloured"), [(["FORCE_COLOR"], True), (["FORCE_COLOR", "NO_COLOR"], False)])
+def test_colour_follows_the_usual_variables(variables, coloured, capsys, monkeypatch):
+    for name in variables:
+        monkeypatch.setenv(name, "1")
+    print_summary(verdict_of(PASSED))
+    assert ("\x1b[" in capsys.readouterr().out) == coloured
+
+
+def play(progress):
+    verdict = full_verdict("words from the image")
+    progress(events.GateStarted(verdict_of().image, ("image.starts", "training.job")))
+    progress(events.Retrying(verdict.checks[0].attempts[0]))
+    progress(events.CheckStarted("training.job"))
+    progress(events.JobStarted("mnist"))
+    progress(events.JobFinished(verdict.jobs[0]))
+    progress(events.CheckFinished(verdict["training.job"]))
+
+
+def test_progress_in_a_log_is_plain_lines_with_no_text_from_the_image(capsys):
+    with live_progress() as progress:
+        play(progress)
+    shown = capsys.readouterr()
+    assert shown.out == ""
+    assert shown.err.splitlines() == [
+        "Checking trainer:1 (sha256:abababababab)",
+        "  retrying mnist after a fault of the infrastructure",
+        "  job      mnist ended after 50.0 s",
+        "  failed   training.job",
+    ]
+
+
+def test_progress_on_a_terminal_counts_and_gives_the_cursor_back(monkeypatch):
+    screen, device = pty.openpty()
+    with open(screen, "rb", buffering=0) as reader, os.fdopen(device, "w") as terminal:
+        monkeypatch.setattr(sys, "stderr", terminal)
+        with live_progress() as progress:
+            play(progress)
+        print("END", file=terminal, flush=True)
+        shown = b""
+        while b"END" not in shown:
+            shown += reader.read(4096)
+    assert b"1/2 training.job" in shown
+    assert shown.rindex(b"\x1b[?25h") > shown.rindex(b"\x1b[?25l")
