@@ -18,6 +18,7 @@ from traingate.gate.verdict import Attempt
 T = TypeVar("T")
 MAX_ATTEMPTS = 3
 RETRY_PAUSE_SECONDS = 1.0
+_CLOSING_SECONDS = 10
 
 
 @dataclass
@@ -104,12 +105,19 @@ class Pool:
                 self.closing.wait(RETRY_PAUSE_SECONDS * number)
         raise UndecidedError("The run was stopped.")
 
-    def close(self, stop_work: Callable[[], None]) -> None:
-        """Start nothing more, and call `stop_work` until every thread has ended and cleaned up."""
+    def wait_until_idle(self) -> None:
+        for thread in list(self._threads):
+            thread.join()
+
+    def close(self, stop_work: Callable[[], bool]) -> None:
+        """Start nothing more, and let the threads clean up. `stop_work` says if some of them still must.
+
+        A thread that is only reading is not waited for beyond a short while.
+        """
         self.closing.set()
+        patience = time.monotonic() + _CLOSING_SECONDS
         for thread in self._threads:
-            while thread.is_alive():
-                stop_work()
+            while thread.is_alive() and (stop_work() or time.monotonic() < patience):
                 thread.join(0.2)
 
 

@@ -26,6 +26,7 @@ class Check:
     remedy: str
     function: CheckFunction
     needs: tuple[Callable[["Subject"], object], ...]
+    needs_alone: tuple[Callable[["Subject"], object], ...]
     essential: bool
 
     @property
@@ -46,11 +47,13 @@ def check(
     *,
     remedy: str,
     needs: Sequence[Callable[["Subject"], object]] = (),
+    needs_alone: Sequence[Callable[["Subject"], object]] = (),
     essential: bool = False,
 ) -> Callable[[CheckFunction], CheckFunction]:
     """Make a `test_*(subject)` function a check. Its docstring goes into the reference.
 
     `title` says what must hold. `needs` lists `@shared` work to start ahead of time, beside other checks'.
+    `needs_alone` is work that is timed, so it goes first and has the machine to itself.
     A policy can waive an `essential` check for a while, but cannot lower its severity.
     """
 
@@ -61,6 +64,7 @@ def check(
             remedy=remedy,
             function=function,
             needs=tuple(needs),
+            needs_alone=tuple(needs_alone),
             essential=essential,
         )
         if _registered.setdefault(check_id, entry) is not entry:

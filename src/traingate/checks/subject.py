@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from traingate.checks.pool import Pool
 from traingate.engine.workspace import Workspace
 from traingate.gate.policy import Policy
-from traingate.gate.verdict import CheckResult, Comparison
+from traingate.gate.verdict import Comparison
 from traingate.images.identity import Image
 
 if TYPE_CHECKING:
@@ -25,8 +25,10 @@ class Subject:
     launcher: "Launcher"
     baseline: "Subject | None" = None
     is_baseline: bool = False
-    results: dict[str, CheckResult] = field(default_factory=dict)
-    """The checks that have ended so far, before severities and waivers."""
+    kind: str = ""
+    """Filled in once `kind_of` has worked it out."""
+    selected: frozenset[str] = frozenset()
+    """The ids of the checks that this run includes."""
     comparisons: list[Comparison] = field(default_factory=list)
     secrets: set[str] = field(default_factory=set)
     """Add a secret here, and it is blanked wherever it stands in the verdict."""

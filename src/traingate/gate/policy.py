@@ -1,6 +1,7 @@
 """What a team asks of its image. Each class is a table of traingate.toml, and each field a key."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -76,6 +77,7 @@ class Thresholds:
     baseline_time_allowance_seconds: float = 5
     baseline_size_ratio: float = 1.25
     probe_seconds: int = 600
+    tests_seconds: int = 3600
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,9 +108,15 @@ class Policy(Rules):
 
     def locate(self, written: str) -> Path:
         """Paths in a policy start from its own folder."""
-        return ((self.path.parent if self.path else Path()) / Path(written).expanduser()).absolute()
+        folder = self.path.parent if self.path else Path()
+        return (folder / os.path.expanduser(written.removeprefix("file://"))).absolute()
+
+    def severity_of(self, check_id: str) -> Severity | None:
+        """A check's own entry beats its group's."""
+        names = [name for name in self.severity if covers(name, check_id)]
+        return self.severity[max(names, key=len)] if names else None
 
 
 def covers(name: str, check_id: str) -> bool:
-    """Whether `name` is this check's id or its group. A test's name also stands for each of its cases."""
-    return check_id == name or check_id.startswith((f"{name}.", f"{name}["))
+    """Whether `name` is this check's id or its group. A file stands for its tests, a test for its cases."""
+    return check_id == name or check_id.startswith((f"{name}.", f"{name}::", f"{name}["))

@@ -1,0 +1,132 @@
+"""What the last release had, and its users may count on."""
+
+import re
+from typing import TYPE_CHECKING
+
+from packaging.version import InvalidVersion, Version
+
+from traingate.checks.baseline.last_release import baseline_of, both_jobs, compare
+from traingate.checks.model.artifact import artifact, trained_artifact
+from traingate.checks.model.loading import load_in, require_loadable, require_loaded
+from traingate.checks.outcomes import Failed, NotApplicable, NotRun, Warned
+from traingate.checks.pool import shared
+from traingate.checks.profile import profile
+from traingate.checks.registry import check
+from traingate.checks.subject import Subject
+from traingate.checks.training.main_job import has_own_job
+from traingate.checks.training.mnist import require_accuracy
+from traingate.images.contents import TENSORFLOW_DISTRIBUTIONS, ImageFiles
+
+if TYPE_CHECKING:
+    from traingate.artifacts import ModelArchive
+    from traingate.probes.models import LoadedModel
+
+_LISTED = 20
+_STAMP = re.compile(r"[0-9a-f]{8,}|[0-9]+")
+_INSTALLED = re.compile(
+    r"^Package: (\S+)\n(?:.+\n)*?Status: \S+ ok installed\n(?:.+\n)*?Version: (\S+)", re.MULTILINE
+)
+
+
+@shared
+def packages(subject: Subject) -> dict[str, str]:
+    with ImageFiles(subject.image) as files:
+        status = (files.read("/var/lib/dpkg/status", 2**25) or b"").decode(errors="replace")
+    python = {
+        "tensorflow" if n in TENSORFLOW_DISTRIBUTIONS else n: v for n, v in profile(subject).packages.items()
+    }
+    return python | {f"{name} (deb)": version for name, version in _INSTALLED.findall(status)}
+
+
+def _is_downgrade(name: str, old: str, new: str) -> bool:
+    try:
+        return not name.endswith("(deb)") and Version(Version(new).public) < Version(Version(old).public)
+    except InvalidVersion:
+        return False
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:_LISTED]) + (f" and {len(items) - _LISTED} more" if len(items) > _LISTED else "")
+
+
+@check(
+    "baseline.packages",
+    "no package was dropped or downgraded",
+    remedy="Put it back if users' scripts may import it, or announce the change.",
+)
+def test_packages(subject: Subject) -> str:
+    """Warns of Python packages that are gone or older, and of Debian packages that are gone."""
+    old, new = packages(baseline_of(subject)), packages(subject)
+    if not old:
+        raise NotApplicable("The baseline has no Python or Debian packages to compare.")
+    faults = []
+    for name, version in old.items():
+        worse = name not in new or _is_downgrade(name, version, new[name])
+        if worse or (name in profile(subject).frameworks and new[name] != version):
+            compare(subject, "packages", name, version, new.get(name, "absent"), worse=worse)
+        if worse:
+            faults.append(f"{name} {version} " + (f"went down to {new[name]}" if name in new else "is gone"))
+    if faults:
+        raise Warned(f"{_some(faults)}.")
+    return f"all {len(old)} are still there"
+
+
+def _artifacts(subject: Subject) -> tuple["ModelArchive", "ModelArchive"]:
+    if both_jobs(subject)[0].model_path is None:
+        raise NotRun("The baseline's job saved no model.", "Choose another baseline.")
+    return trained_artifact(baseline_of(subject)), artifact(subject)
+
+
+def _layout(archive: "ModelArchive") -> tuple[dict[str, str], dict[str, str]]:
+    """The models, and the other files. Steps, dates and hashes in names differ from run to run."""
+    models = [f"{model.path} ({model.kind})" for model in archive.models]
+    folders = tuple(
+        f"{model.path}/".removeprefix("./") for model in archive.models if model.kind == "savedmodel"
+    )
+    files = [name for name in archive.unchecked if not name.startswith(folders)]
+    return {_STAMP.sub("#", name): name for name in models}, {_STAMP.sub("#", name): name for name in files}
+
+
+@check(
+    "baseline.layout",
+    "the artifact holds what the last release's did",
+    remedy="Save it under the old name too, or change whatever reads the artifact first.",
+    needs=[both_jobs],
+)
+def test_layout(subject: Subject) -> None:
+    """A model that is gone, or has changed its path or format, fails; any other file that is gone warns.
+    Numbers in names are ignored."""
+    (old_models, old_files), (new_models, new_files) = map(_layout, _artifacts(subject))
+    lost_models = [name for key, name in old_models.items() if key not in new_models]
+    lost_files = [name for key, name in old_files.items() if key not in new_files]
+    before, after = [*old_models.values(), *old_files.values()], [*new_models.values(), *new_files.values()]
+    compare(subject, "layout", "artifact", _some(before), _some(after), worse=bool(lost_models or lost_files))
+    if lost := lost_models + lost_files:
+        raise (Failed if lost_models else Warned)(
+            f"The artifact no longer holds {_some(lost)}. It has {_some(after)}."
+        )
+
+
+@shared
+def old_models_here(subject: Subject) -> list["LoadedModel"]:
+    baseline, old = baseline_of(subject), _artifacts(subject)[0]
+    require_loadable(baseline, old)
+    if "tensorflow" not in profile(subject).frameworks:
+        raise Failed("The baseline's model needs TensorFlow, which this image no longer has.")
+    return load_in(subject, [old], on_mnist=not has_own_job(subject))
+
+
+@check(
+    "baseline.model",
+    "the last release's model loads in this image",
+    remedy="Keep the framework version that old models need, or convert them before this release.",
+    needs=[old_models_here],
+)
+def test_model(subject: Subject) -> str:
+    """What the baseline's job saved is loaded here, and predicts."""
+    models = old_models_here(subject)
+    for model in models:
+        here = "does not load" if model.problem else "loads"
+        compare(subject, "model", model.path, "saved it", here, worse=bool(model.problem))
+    note = require_loaded(models)
+    return note if has_own_job(subject) else f"{note}; {require_accuracy(subject, models)}"

@@ -1,0 +1,79 @@
+"""Models that were recorded earlier must load here, and give the same outputs."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from traingate.checks.outcomes import Failed, Inconclusive, NotApplicable
+from traingate.checks.pool import shared
+from traingate.checks.profile import profile, require_tensorflow
+from traingate.checks.registry import check
+from traingate.checks.subject import Subject
+
+if TYPE_CHECKING:
+    from traingate.goldens import Golden, Replay
+
+
+def policy_goldens(subject: Subject) -> list["Golden"]:
+    if not subject.policy.goldens:
+        return []
+    from traingate.goldens import find_goldens
+
+    return find_goldens([subject.policy.locate(path) for path in subject.policy.goldens])
+
+
+@shared
+def replays(subject: Subject) -> tuple[list["Replay"], list["Replay"]]:
+    """Ours and the team's, from one container."""
+    require_tensorflow(subject)
+    from traingate.goldens import bundled_goldens, replay_goldens
+
+    ours = bundled_goldens() if "compat.bundled" in subject.selected else []
+    theirs = policy_goldens(subject) if "compat.goldens" in subject.selected else []
+    with subject.launcher.slot():
+        done = replay_goldens(
+            subject.image.id, [*ours, *theirs], timeout=subject.policy.thresholds.probe_seconds
+        )
+    return done[: len(ours)], done[len(ours) :]
+
+
+def _require_replayed(results: Sequence["Replay"]) -> str:
+    unexcused = [result for result in results if not result.passed and not result.known_break]
+    broken = [result for result in unexcused if result.outcome != "not-run"]
+    if shown := broken or unexcused:
+        problem = "\n".join(f"{result.golden.name} ({result.outcome}): {result.problem}" for result in shown)
+        remedy = " ".join(dict.fromkeys(result.remedy for result in shown))
+        raise (Failed if broken else Inconclusive)(problem, remedy)
+    passed = sum(result.passed for result in results)
+    if not passed:
+        raise NotApplicable("This TensorFlow is older than every golden that traingate ships.")
+    excused = len(results) - passed
+    return f"{passed} replayed" + (f"; {excused} are known not to load on this runtime" if excused else "")
+
+
+@check(
+    "compat.bundled",
+    "traingate's goldens replay, where this runtime should load them",
+    remedy="Check that TensorFlow, Keras and h5py are versions that go together.",
+    needs=[replays],
+)
+def test_bundled(subject: Subject) -> str:
+    """A golden that is known not to load, such as a Keras 3 file on Keras 2, is excused."""
+    results = replays(subject)[0]
+    if not results:
+        raise Inconclusive("This copy of traingate has no goldens.", "Install it again.")
+    return _require_replayed(results)
+
+
+@check(
+    "compat.goldens",
+    "the team's goldens replay",
+    remedy="Keep the version that the model needs, or save the model again and record a new golden.",
+    needs=[replays],
+)
+def test_goldens(subject: Subject) -> str:
+    """Every golden under the policy's `goldens` must load and give its recorded outputs."""
+    if not subject.policy.goldens:
+        raise NotApplicable("The policy lists no goldens.")
+    if "tensorflow" not in profile(subject).frameworks:
+        raise Failed("The policy lists goldens, and the image has no TensorFlow to load them with.")
+    return _require_replayed(replays(subject)[1])

@@ -1,0 +1,62 @@
+"""A job must do without the internet, and wait for its peers."""
+
+from dataclasses import replace
+
+from traingate.checks.jobs import OPTIONS, how_it_ended, network_error
+from traingate.checks.kind import require_scripts_run, takes_probes
+from traingate.checks.outcomes import Failed, NotApplicable, NotRun, Warned
+from traingate.checks.pool import shared
+from traingate.checks.probe_jobs import plain_probe, run_probe_job, seen_by
+from traingate.checks.registry import check
+from traingate.checks.subject import Subject
+from traingate.checks.training.main_job import has_own_job, main_job
+from traingate.jobs.result import JobResult
+
+LATE_SECONDS = 5
+
+
+@check(
+    "contract.isolation",
+    "the image trains under network isolation",
+    remedy="Put what the job downloads into the image or into a channel. If it may use the network, set "
+    "job.network = true in the policy.",
+)
+def test_isolation(subject: Subject) -> None:
+    """Every job of the gate runs with no route out, so this reads their results. It fails if a script cannot
+    even start that way, and warns if the image's own job reaches for the network."""
+    if subject.policy.job.network:
+        raise NotApplicable("The policy allows a network.")
+    jobs = [(plain_probe, Failed)] if takes_probes(subject) else []
+    for job, finding in [*jobs, *([(main_job, Warned)] if has_own_job(subject) else [])]:
+        result = job(subject)
+        if words := network_error(result):
+            raise finding(f'Cut off from the network, the job says "{words}". It {how_it_ended(result)}')
+        if not result.succeeded:
+            raise NotRun(
+                "The job did not complete (training.job), and not for want of a network as far as it says."
+            )
+
+
+@shared
+def late_peer_job(subject: Subject) -> JobResult:
+    require_scripts_run(subject)
+    # The service starts hosts when it will, and cannot be told to be late.
+    delays = {} if subject.launcher.service else {"algo-2": LATE_SECONDS}
+    return run_probe_job(
+        subject, "late-peer", "peers", hosts=2, options=replace(OPTIONS, start_delays=delays)
+    )
+
+
+@check(
+    "contract.late-peers",
+    "a job survives a host that starts late",
+    remedy="Retry the look-up of each peer's name until it resolves, and take this host's name from "
+    "resourceconfig.json, not from gethostname().",
+    needs=[late_peer_job],
+)
+def test_late_peers(subject: Subject) -> None:
+    """The second of two hosts starts five seconds after the first, and the two must reach each other."""
+    if subject.launcher.service and takes_probes(subject):
+        raise NotApplicable("The service cannot be made to start a host late.")
+    for host in ("algo-1", "algo-2"):
+        seen_by(late_peer_job(subject), f"A job whose second host starts {LATE_SECONDS} s late", host)

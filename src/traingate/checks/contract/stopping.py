@@ -1,0 +1,121 @@
+"""A job that is stopped, or loses its spot instance, must be able to save and to go on."""
+
+import re
+import shutil
+from pathlib import Path
+
+from traingate.checks.jobs import how_it_ended, require_completed
+from traingate.checks.kind import require_scripts_run, takes_probes
+from traingate.checks.launcher import RunningJob
+from traingate.checks.outcomes import Failed, Inconclusive, NotApplicable, Warned
+from traingate.checks.pool import shared
+from traingate.checks.probe_jobs import facts_of, run_probe_job, seen_by
+from traingate.checks.registry import check
+from traingate.checks.subject import Subject
+from traingate.checks.training.main_job import (
+    checkpoint_folder,
+    completed_main_job,
+    has_own_job,
+    run_main_job,
+)
+from traingate.jobs.result import JobResult
+from traingate.probes.contract_script import WAITING
+
+
+@shared
+def stopped_job(subject: Subject) -> tuple[JobResult, Path]:
+    require_scripts_run(subject)
+
+    def stop_when_ready(job: RunningJob) -> None:
+        # On the service, the wait includes that for an instance.
+        if job.wait_for_log(re.escape(WAITING), subject.policy.thresholds.probe_seconds + 3600):
+            job.stop()
+
+    checkpoints = subject.folder("checkpoints")
+    result = run_probe_job(subject, "stopped", "stopped", steer=stop_when_ready, checkpoints=checkpoints)
+    return result, checkpoints
+
+
+@check(
+    "contract.sigterm",
+    "SIGTERM reaches the script, which has time to save",
+    remedy="Start each program in the chain with `exec`, or pass SIGTERM on and wait for the script to end. "
+    "AWS's sagemaker-training does neither; the launcher in the images of `traingate build` does.",
+    needs=[stopped_job],
+)
+def test_sigterm(subject: Subject) -> None:
+    """Stops a script that saves a file a second after SIGTERM. A lost signal is a warning, and a failure once
+    the policy declares `spot` or `checkpoints`."""
+    result, _ = stopped_job(subject)
+    facts = facts_of(result)
+    if facts and facts.get("sigterm"):
+        return
+    if result.status == "Failed":
+        raise Failed(f"A job with checkpoints {how_it_ended(result)}", "Read the job's log.")
+    if facts is not None and not any(host.killed_after_grace for host in result.hosts):
+        raise Inconclusive(
+            "The script's output did not come through while it ran, so the job could not be stopped in time.",
+            "Have the launcher pass the script's output on line by line.",
+        )
+    endings = ", ".join(host.ending for host in result.hosts if "exit_code" not in result.unknown)
+    lost = Failed if subject.policy.job.is_interruptible else Warned
+    raise lost(
+        f"SIGTERM is lost: the job was stopped{f' and ended with {endings}' if endings else ''}, and the "
+        "script's handler saved nothing. A stop, a time limit or a spot interruption loses the unsaved work."
+    )
+
+
+@shared
+def resumed_job(subject: Subject) -> JobResult:
+    return run_probe_job(subject, "resumed", "resumed", checkpoints=stopped_job(subject)[1])
+
+
+@shared
+def restarted_main_job(subject: Subject) -> tuple[JobResult, bool]:
+    """Return the result, and whether the job said that it resumed."""
+    rules = subject.policy.job
+    if not (rules.is_interruptible and has_own_job(subject)):
+        raise NotApplicable("The policy declares neither `spot` nor `checkpoints` for the image's own job.")
+    completed_main_job(subject)
+    saved = checkpoint_folder(subject)
+    if not any(path.is_file() for path in saved.rglob("*")):
+        raise Failed(
+            "The job left nothing in /opt/ml/checkpoints, so after an interruption it would start anew."
+        )
+    restored = shutil.copytree(saved, subject.folder("checkpoints"), symlinks=True, dirs_exist_ok=True)
+    said: list[bool] = []
+
+    def listen(job: RunningJob) -> None:
+        said.append(bool(rules.resume_pattern and job.wait_for_log(rules.resume_pattern, 28 * 24 * 3600)))
+
+    return run_main_job(subject, "restarted", steer=listen, checkpoints=restored), any(said)
+
+
+@check(
+    "contract.spot",
+    "a job that restarts with only its checkpoints resumes",
+    remedy="Save under /opt/ml/checkpoints, look there at start-up, and do not empty it. Nothing else "
+    "survives a spot interruption.",
+    needs=[resumed_job, restarted_main_job],
+)
+def test_spot(subject: Subject) -> None:
+    """In script mode, a probe is stopped and started again. If the policy declares `spot` or `checkpoints`,
+    its job also runs again on what it left there, and must log `resume_pattern`."""
+    rules = subject.policy.job
+    if takes_probes(subject):
+        found = seen_by(resumed_job(subject), "The restarted job").get("checkpoint")
+        if found != "41":
+            raise Failed(
+                f"After a restart the script could not read the checkpoint that it had saved: {found}"
+            )
+        if not (rules.is_interruptible and has_own_job(subject)):
+            return
+    result, said_so = restarted_main_job(subject)
+    require_completed(result, "Restarted with its own checkpoints, the job")
+    if not rules.resume_pattern:
+        raise Warned(
+            "The job saves checkpoints and completes on them, but nothing shows that it used them.",
+            "Set job.resume_pattern to what the job logs when it resumes.",
+        )
+    if not said_so:
+        raise Failed(f"Restarted with its own checkpoints, the job never logged {rules.resume_pattern!r}.")

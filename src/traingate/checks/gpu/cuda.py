@@ -1,0 +1,99 @@
+"""A GPU image that cannot use its GPU trains on the CPU, slowly, and reports no error."""
+
+from pathlib import Path
+from typing import Any
+
+from traingate.checks.jobs import request_for, run_request
+from traingate.checks.kind import takes_probes
+from traingate.checks.outcomes import Failed, NotApplicable, NotRun
+from traingate.checks.pool import shared
+from traingate.checks.probe_jobs import seen_by
+from traingate.checks.profile import missing_gpu, profile
+from traingate.checks.registry import check
+from traingate.checks.subject import Subject
+from traingate.probes import gpu_script
+from traingate.probes.runner import run_probe
+
+_OR_WAIVE = "waive `gpu` in the policy; if this is no GPU image, set image.gpu = false there."
+
+
+def _require_gpu_image(subject: Subject) -> str:
+    if evidence := profile(subject).gpu_evidence:
+        return f"This is a GPU image ({evidence})"
+    raise NotApplicable("This is not a GPU image.")
+
+
+def _probe(subject: Subject, task: str) -> dict[str, Any]:
+    timeout = subject.policy.thresholds.probe_seconds
+    with subject.launcher.slot():
+        return run_probe(
+            subject.image.id, gpu_script.__name__, {"task": task}, timeout=timeout, gpus=task == "train"
+        )
+
+
+@shared
+def cuda_libraries(subject: Subject) -> dict[str, Any]:
+    why = _require_gpu_image(subject)
+    if not profile(subject).python:
+        raise NotRun(
+            f"{why}, but it has no Python to load its libraries with.", f"Test that yourself and {_OR_WAIVE}"
+        )
+    return _probe(subject, "libraries")
+
+
+@check(
+    "gpu.libraries",
+    "the CUDA libraries load",
+    remedy="Install the framework's GPU build with the CUDA libraries that it was built for, as "
+    "`pip install tensorflow[and-cuda]` does. If this is no GPU image, set image.gpu = false in the policy.",
+    needs=[cuda_libraries],
+)
+def test_libraries(subject: Subject) -> str:
+    """Needs no GPU. The framework must be a CUDA build, and each library that it uses must load."""
+    answer = cuda_libraries(subject)
+    if "cpu_build" in answer:
+        raise Failed(
+            f"{_require_gpu_image(subject)}, but its {answer['cpu_build']} is built for the CPU alone."
+        )
+    if errors := [f"{name}: {problem}" for name, problem in answer["errors"].items() if problem]:
+        raise Failed("These CUDA libraries do not load:\n" + "\n".join(errors))
+    return ", ".join(answer["errors"])
+
+
+@shared
+def gpu_steps(subject: Subject) -> dict[str, Any]:
+    why = _require_gpu_image(subject)
+    if problem := missing_gpu(subject):
+        raise NotRun(
+            f"{why}, and was not tested on a GPU. {problem}", f"Check it where there is a GPU, or {_OR_WAIVE}"
+        )
+    known = {"tensorflow", "torch"} & profile(subject).frameworks.keys()
+    if known and takes_probes(subject):
+        request = request_for(subject, script=Path(gpu_script.__file__), instance_type="local_gpu")
+        return seen_by(run_request(subject, "gpu", request), "A job that trains on the GPU")
+    if known and not subject.launcher.service:
+        return _probe(subject, "train")
+    raise NotRun(
+        f"{why}, but only TensorFlow and PyTorch can be made to show their device, and on the service only "
+        "in script mode.",
+        f"Add a test of your own, and {_OR_WAIVE}",
+    )
+
+
+@check(
+    "gpu.training",
+    "training really runs on the GPU",
+    remedy="Check that the driver is new enough for the image's CUDA, and that the image does not hide the "
+    "GPU with CUDA_VISIBLE_DEVICES.",
+    needs=[gpu_steps],
+    essential=True,
+)
+def test_training(subject: Subject) -> str:
+    """Needs a GPU; without one, the verdict on a GPU image is undecided. Trains a small convolution, and asks
+    on which device the gradient was computed."""
+    steps = gpu_steps(subject)
+    if "GPU:" not in steps["device"] and not steps["device"].startswith("cuda"):
+        raise Failed(f"The container was given a GPU, but training ran on {steps['device']}.")
+    if not steps["loss"] < 0.01:
+        raise Failed(f"Training ran on {steps['device']}, but its loss stayed at {steps['loss']}.")
+    return f"on {steps['device']}"

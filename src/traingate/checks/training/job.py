@@ -1,0 +1,125 @@
+"""The main job must complete, and reach what the policy asks of it."""
+
+import math
+
+from traingate.checks.jobs import culprit, how_it_ended, network_error, timed_out
+from traingate.checks.kind import CODE_FOLDER, kind_of, start_of, takes_probes
+from traingate.checks.outcomes import Failed, Inconclusive, NotApplicable, NotRun
+from traingate.checks.probe_jobs import facts_of, plain_probe
+from traingate.checks.profile import missing_gpu, profile
+from traingate.checks.registry import check
+from traingate.checks.subject import Subject
+from traingate.checks.training.main_job import completed_main_job, has_own_job, main_job
+from traingate.jobs.result import JobResult
+
+_DESCRIBE_IT = (
+    "It may just need its own data or hyperparameters. `traingate init IMAGE` writes a policy in which to "
+    "describe its job."
+)
+
+
+@check(
+    "training.job",
+    "a training job completes",
+    remedy="Read the job's log. `traingate run` repeats a job with its output on the terminal.",
+    needs=[main_job],
+    essential=True,
+)
+def test_job(subject: Subject) -> str:
+    """Runs the policy's job. Without one, a script-mode image gets a probe, and MNIST if it has TensorFlow;
+    any other image gets the default job. If that one exits with an error or runs out of time, the verdict is
+    undecided, as the image may only need its own data."""
+    if takes_probes(subject):
+        _require_probe_ran(subject)
+    result = main_job(subject)
+    if result.succeeded:
+        return f"completed in {result.seconds:.1f} s"
+    rules = subject.policy.job
+    what = (
+        "The policy's job" if rules.is_described else "The default job" if has_own_job(subject) else "MNIST"
+    )
+    problem = f"{what} {how_it_ended(result)}"
+    if result.command and has_own_job(subject):
+        problem += f"\nIt was started as {list(result.command)}."
+    host = culprit(result)
+    if host and not timed_out(result) and (host.start_error or host.signal_name):
+        raise Failed(
+            problem, "Give Docker more memory, or have the job use less." if host.out_of_memory else ""
+        )
+    if not has_own_job(subject):
+        raise Failed(problem)
+    if profile(subject).gpu_evidence and missing_gpu(subject):
+        raise Inconclusive(
+            problem, "This is a GPU image and it got no GPU. Check it on a machine that has one."
+        )
+    raise (Failed if rules.is_described else Inconclusive)(problem, _remedy(subject, result))
+
+
+def _require_probe_ran(subject: Subject) -> None:
+    result = plain_probe(subject)
+    if result.succeeded and facts_of(result) is not None:
+        return
+    ending = (
+        "completed, but what the script saves is not in the artifact."
+        if result.succeeded
+        else how_it_ended(result)
+    )
+    remedy = ""
+    if baked := start_of(subject).baked_code:
+        remedy = (
+            f"{CODE_FOLDER} is not empty in the image (it holds {baked[0]}), and the toolkit then does not "
+            "fetch the submitted script. Move those files elsewhere."
+        )
+    raise Failed(f"A job whose script only saves a file {ending}", remedy)
+
+
+def _remedy(subject: Subject, result: JobResult) -> str:
+    rules = subject.policy.job
+    if timed_out(result):
+        return "If it is only slow, raise job.max_seconds in a policy. `traingate init IMAGE` writes one."
+    if network_error(result) and not rules.network:
+        return "It reached for the network, which jobs get only with job.network = true in the policy."
+    if kind_of(subject) == "script-mode" and not rules.script:
+        return "This image runs the script that it is sent. Name one in job.script."
+    if rules.is_described:
+        return ""
+    if subject.image.entrypoint and "unrecognized arguments: train" in result.log_tail:
+        return (
+            "An ENTRYPOINT gets the one argument `train`, and no hyperparameters. Accept that argument, and "
+            "read /opt/ml/input/config/hyperparameters.json."
+        )
+    return _DESCRIBE_IT
+
+
+@check(
+    "training.thresholds",
+    "the job's metrics are within the policy's limits",
+    remedy="Find what changed in the image, script or data. Move the limit only if the new value is right.",
+    needs=[main_job],
+)
+def test_thresholds(subject: Subject) -> str:
+    """Compares the last value of each metric with its `min` and `max`."""
+    limited = {
+        name: rules
+        for name, rules in subject.policy.metrics.items()
+        if (rules.min, rules.max) != (None, None)
+    }
+    if not limited:
+        raise NotApplicable("The policy sets no limit on a metric.")
+    final = completed_main_job(subject).metrics
+    faults = []
+    for name, rules in limited.items():
+        value = final.get(name)
+        if value is None:
+            continue
+        if not math.isfinite(value):
+            faults.append(f"{name} is {value}")
+        elif rules.min is not None and value < rules.min:
+            faults.append(f"{name} is {value:g}, below its minimum of {rules.min:g}")
+        elif rules.max is not None and value > rules.max:
+            faults.append(f"{name} is {value:g}, above its maximum of {rules.max:g}")
+    if faults:
+        raise Failed(f"{'; '.join(faults)}.")
+    if missing := [name for name in limited if name not in final]:
+        raise NotRun(f"The job never logged {', '.join(missing)} (contract.metrics).")
+    return ", ".join(f"{name} = {final[name]:g}" for name in limited)

@@ -1,0 +1,141 @@
+"""Find and read a policy, and refuse a wrong one with the place of the mistake."""
+
+import json
+import os
+import re
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from traingate.errors import UsageError
+from traingate.gate.policy import Policy, Rules, digest_of
+from traingate.gate.shapes import Place, ShapeError, build, spell
+
+POLICY_NAME = "traingate.toml"
+FORMAT = 1
+MAX_BYTES = 2**20
+_REMEDY = "`traingate init IMAGE` writes a policy to start from."
+
+
+def find_policy() -> Path | None:
+    """Look in the current folder. A broken link counts, so that a policy is never passed over in silence."""
+    if os.path.lexists(POLICY_NAME):
+        return Path(POLICY_NAME)
+    project = Path("pyproject.toml")
+    if not project.is_file() or b"traingate" not in (content := _read(project)):
+        return None
+    tools = _parse(project, content)[1].get("tool")
+    return project if isinstance(tools, dict) and "traingate" in tools else None
+
+
+def read_policy(path: Path | None, review: Callable[[Policy], Iterable[ShapeError]]) -> Policy:
+    """With no `path`, look in the current folder. `review` finds the mistakes that are not of shape."""
+    source = path or find_policy()
+    if source is None:
+        return Policy()
+    content = _read(source)
+    text, document = _parse(source, content)
+    prefix: Place = ()
+    if source.name == "pyproject.toml" or "tool" in document:
+        tools = document.get("tool")
+        if not isinstance(tools, dict) or "traingate" not in tools:
+            raise UsageError(f"{source} has no [tool.traingate] table.", _REMEDY)
+        prefix = ("tool", "traingate")
+        if source.name != "pyproject.toml" and (len(document) > 1 or len(tools) > 1):
+            raise UsageError(f"{source} has keys outside [tool.traingate].", "Move them into that table.")
+        document = tools["traingate"]
+    stated = document.get("format") if isinstance(document, dict) else None
+    if isinstance(stated, int) and stated > FORMAT:
+        raise UsageError(f"{source} has format {stated}; this release reads {FORMAT}.", "Upgrade traingate.")
+    try:
+        policy = Policy(
+            **vars(build(Rules, _with_dotted_ids(document))),
+            path=source.absolute(),
+            digest=digest_of(content),
+        )
+        for mistake in review(policy):
+            raise mistake
+    except ShapeError as error:
+        place = (*prefix, *error.place)
+        line = _line_of(text, place)
+        where = f"{source}, line {line}" if line else source
+        raise UsageError(f"{where}: {spell(place)} {error.problem}.", error.hint) from error
+    return policy
+
+
+def _with_dotted_ids(document: Any) -> Any:
+    """TOML reads an unquoted `image.size = "off"` as a table inside [severity]; the writer meant an id."""
+
+    def flatten(table: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for key, value in table.items():
+            if isinstance(value, dict) and value and prefix.count(".") < 8:
+                yield from flatten(value, f"{prefix}{key}.")
+            else:
+                yield prefix + key, value
+
+    if isinstance(document, dict) and isinstance(document.get("severity"), dict):
+        return {**document, "severity": dict(flatten(document["severity"], ""))}
+    return document
+
+
+def _read(source: Path) -> bytes:
+    try:
+        with source.open("rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the policy {source}: {error.strerror}.", _REMEDY) from error
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{source} is larger than 1 MiB, the limit for a policy.", _REMEDY)
+    return content
+
+
+def _parse(source: Path, content: bytes) -> tuple[str, dict[str, Any]]:
+    try:
+        text = content.decode("utf-8-sig")
+        return text, tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{source} is not UTF-8 text.", "Save it as UTF-8, as TOML requires.") from error
+    except ValueError as error:
+        hint = "Put text in straight quotes, and a regex or anything else with a backslash in 'single' ones."
+        raise UsageError(f"{source} is not valid TOML: {error}.", hint) from error
+    except RecursionError as error:
+        raise UsageError(f"{source} is nested too deeply to be a policy.", _REMEDY) from error
+
+
+def _line_of(text: str, place: Place) -> int | None:
+    """tomllib keeps no positions, so find the first line after which the document holds `place`.
+
+    For a key that is missing, that is the line on which its table begins.
+    """
+    lines = text.split("\n")
+    if place and isinstance(place[-1], str) and not _holds(text, place):
+        place = (*place[:-1], *place[-1].split("."))
+    while place and not _holds(text, place):
+        place = place[:-1]
+    keys = [key for key in place if isinstance(key, str)]
+    if not keys:
+        return None
+    word = re.compile("|".join(map(re.escape, {keys[-1], json.dumps(keys[-1])})))
+    candidates = [number for number, line in enumerate(lines, 1) if word.search(line)]
+    for number in candidates[:200]:
+        # A list may run on for some lines, and the document parses only once it is closed.
+        for end in range(number, min(number + 50, len(lines)) + 1):
+            held = _holds("\n".join(lines[:end]) + "\n", place)
+            if held:
+                return number
+            if held is not None:
+                break
+    return None
+
+
+def _holds(text: str, place: Place) -> bool | None:
+    try:
+        value: Any = tomllib.loads(text)
+        for key in place:
+            value = value[key]
+    except tomllib.TOMLDecodeError:
+        return None
+    except (LookupError, TypeError):
+        return False
+    return True

@@ -1,0 +1,185 @@
+"""Run the gate: resolve the images, run the checks and the team's tests, and return the verdict."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from traingate.checks.compat.goldens import policy_goldens
+from traingate.checks.engine import run_checks
+from traingate.checks.launcher import Launcher, Service
+from traingate.checks.pool import Pool
+from traingate.checks.profile import profile
+from traingate.checks.registry import TEAM_GROUP, Check, all_checks
+from traingate.checks.subject import Subject
+from traingate.checks.training.main_job import check_request
+from traingate.engine.client import connect, docker_errors
+from traingate.engine.containers import signal_container
+from traingate.engine.workspace import OWNER_LABEL, PID_LABEL, Workspace, owner
+from traingate.errors import TraingateError, UsageError
+from traingate.gate.ledger import Ledger
+from traingate.gate.policy import Policy, covers
+from traingate.gate.progress import CheckFinished, GateStarted, Progress
+from traingate.gate.reference import TEAM_RUN
+from traingate.gate.review import unknown_name_hint
+from traingate.gate.team_tests import RUN, run_team_tests
+from traingate.gate.verdict import CheckResult, ImageRecord, Verdict
+from traingate.images.identity import Image, resolve_image
+
+
+def run_gate(
+    image: str | Image,
+    *,
+    policy: Policy | None = None,
+    baseline: str | Image | None = None,
+    only: Sequence[str] = (),
+    progress: Progress | None = None,
+    service: Service | None = None,
+    pytest_options: Sequence[str] = (),
+) -> Verdict:
+    """This calls `pytest.main`, so one process runs one gate at a time. Nothing is pulled.
+
+    `pytest_options` are for the team's own tests.
+    """
+    policy = policy or Policy()
+    started = datetime.now(UTC)
+    check_selection(only, policy)
+    candidate = resolve_image(image) if isinstance(image, str) else image
+    previous = resolve_image(baseline) if isinstance(baseline, str) else baseline
+    ledger = Ledger(policy, _command(candidate, previous, policy), progress)
+    for variables in (
+        candidate.environment,
+        previous.environment if previous else {},
+        policy.job.environment,
+    ):
+        ledger.redactor.learn_from("\n".join(f"{name}={value}" for name, value in variables.items()))
+    chosen = [entry for entry in all_checks() if not _why_left_out(entry.id, only, policy)]
+    pool = Pool(ledger.announce)
+    with Workspace() as workspace:
+        subject = Subject(
+            image=candidate,
+            policy=policy,
+            pool=pool,
+            workspace=workspace,
+            launcher=Launcher(pool, service),
+            selected=frozenset(entry.id for entry in chosen),
+            secrets=ledger.secrets,
+        )
+        subject.baseline = replace(subject, image=previous, is_baseline=True) if previous else None
+        check_request(subject)
+        policy_goldens(subject)  # A damaged one is a mistake in the policy, to be reported now.
+        try:
+            _run(subject, chosen, only, ledger, pytest_options)
+            records = _record(subject), _record(subject.baseline) if subject.baseline else None
+        except BaseException:
+            pool.close(lambda: _kill_probes() | subject.launcher.abort_all())
+            raise
+        pool.close(subject.launcher.abort_all)
+    order = {entry.id: position for position, entry in enumerate(all_checks())}
+    ledger.results.sort(key=lambda result: order.get(result.id, len(order)))
+    return Verdict(
+        image=records[0],
+        baseline=records[1],
+        checks=tuple(map(ledger.cleared, ledger.results)),
+        jobs=tuple(map(ledger.cleared, sorted(subject.launcher.records, key=lambda job: job.started))),
+        comparisons=tuple(map(ledger.cleared, subject.comparisons)),
+        started=started,
+        ended=datetime.now(UTC),
+        policy_digest=policy.digest,
+        policy_path=_policy_path(policy),
+        only=tuple(only),
+        # A narrowed run cannot know whether the checks that it left out need their waivers.
+        unused_waivers=() if only else ledger.judge.unused_waivers,
+        expired_waivers=ledger.judge.expired_waivers,
+    )
+
+
+def check_selection(only: Sequence[str], policy: Policy) -> None:
+    for name in only:
+        if hint := unknown_name_hint(name, policy):
+            raise UsageError(f"--only names {name!r}, which is no check or group.", hint)
+
+
+def _run(
+    subject: Subject,
+    chosen: Sequence[Check],
+    only: Sequence[str],
+    ledger: Ledger,
+    pytest_options: Sequence[str],
+) -> None:
+    def settle(found: CheckResult) -> CheckResult:
+        result = ledger.add(found)
+        subject.pool.announce(CheckFinished(result))
+        return result
+
+    image, policy = subject.image, subject.policy
+    subject.pool.announce(
+        GateStarted(ImageRecord(reference=image.reference, id=image.id), tuple(c.id for c in chosen))
+    )
+    subject.pool.start(lambda: profile(subject))
+    run_checks(subject, chosen, settle)
+    titles = {entry.id: entry.title for entry in all_checks() if entry.id not in subject.selected}
+    if policy.tests:
+        names = [name for name in only if covers(TEAM_GROUP, name)]
+        if (only and not names) or policy.severity_of(RUN) == "off":
+            titles[RUN] = TEAM_RUN["title"]
+        else:
+            for found in run_team_tests(subject, names, ledger.results, pytest_options):
+                settle(found)
+    for check_id, title in titles.items():
+        reason = _why_left_out(check_id, only, policy)
+        ledger.add(CheckResult(id=check_id, title=title, outcome="skipped", problem=reason), selected=False)
+    for name in policy.required:
+        if not any(covers(name, result.id) for result in ledger.results):
+            problem = "The policy requires this test, and no test of that name ran."
+            remedy = "Correct the name in `required`, or run without --only."
+            settle(CheckResult(id=name, outcome="skipped", problem=problem, remedy=remedy))
+
+
+def _why_left_out(check_id: str, only: Sequence[str], policy: Policy) -> str:
+    if only and not any(covers(name, check_id) for name in only):
+        return "Not selected by --only."
+    return "Turned off by the policy." if policy.severity_of(check_id) == "off" else ""
+
+
+def _record(subject: Subject) -> ImageRecord:
+    image = subject.image
+    record = ImageRecord(
+        reference=image.reference,
+        id=image.id,
+        diff_ids=tuple(image.diff_ids),
+        repo_digests=tuple(image.attributes.get("RepoDigests") or ()),
+        size=image.size,
+        kind=subject.kind,
+    )
+    with suppress(TraingateError):  # The checks that needed these facts have reported it.
+        return replace(
+            record, frameworks=profile(subject).frameworks, gpu=bool(profile(subject).gpu_evidence)
+        )
+    return record
+
+
+def _policy_path(policy: Policy) -> str | None:
+    return os.path.relpath(policy.path) if policy.path else None
+
+
+def _command(image: Image, baseline: Image | None, policy: Policy) -> list[str]:
+    """It names the tag, as its use is to try again after a rebuild."""
+    path = _policy_path(policy)
+    return [
+        *("traingate", "check", image.reference),
+        *(("--config", path) if path else ()),
+        *(("--baseline", baseline.reference) if baseline else ()),
+    ]
+
+
+def _kill_probes() -> bool:
+    """End this process's containers, so that the threads which wait for them can remove them."""
+    labels = [f"{OWNER_LABEL}={owner()}", f"{PID_LABEL}={os.getpid()}"]
+    with suppress(TraingateError), docker_errors("list containers"):
+        containers = connect().containers(filters={"label": labels})
+        for container in containers:
+            signal_container(container["Id"], "SIGKILL")
+        return bool(containers)
+    return False

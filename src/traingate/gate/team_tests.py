@@ -1,0 +1,127 @@
+"""Run a team's own tests in a pytest process of their own, with their conftest, settings and plugins."""
+
+import functools
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from traingate.checks.launcher import LOG_CHARACTERS
+from traingate.checks.outcomes import CheckEnded
+from traingate.checks.registry import STARTS
+from traingate.checks.subject import Subject
+from traingate.checks.training.main_job import main_job
+from traingate.errors import TraingateError
+from traingate.gate.progress import CheckStarted
+from traingate.gate.reference import TEAM_RUN
+from traingate.gate.team_journal import Entry, results_in
+from traingate.gate.team_recorder import SETTINGS_VARIABLE
+from traingate.gate.verdict import CheckResult
+from traingate.images.identity import resolve_image
+
+RUN: str = TEAM_RUN["id"]
+JOB_VARIABLE = "TRAINGATE_GATE_JOB"
+_CLEAN_UP_SECONDS = 30
+_RUN = CheckResult(id=RUN, title=TEAM_RUN["title"], outcome="passed", required=True)
+
+
+def run_team_tests(
+    subject: Subject, only: Sequence[str], earlier: Sequence[CheckResult], options: Sequence[str]
+) -> list[CheckResult]:
+    """Return a result for the run as a whole, then one for each test."""
+    if any(result.id == STARTS and result.outcome == "failed" for result in earlier):
+        return [replace(_RUN, outcome="skipped", required=False, problem=f"`train` cannot start ({STARTS}).")]
+    subject.pool.announce(CheckStarted(RUN))
+    folder = subject.folder("tests")
+    journal_path, log_path = folder / "journal.jsonl", folder / "pytest.log"
+    journal_path.touch()
+    settings = {"journal": str(journal_path), "only": [] if RUN in only else list(only)}
+    # What the shell happens to hold is no part of the policy, so it may not change what runs.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    environment |= {SETTINGS_VARIABLE: json.dumps(settings), JOB_VARIABLE: str(_saved_job(subject, folder))}
+    status = _pytest(subject, [*options, "-o", f"cache_dir={folder / 'cache'}"], environment, log_path)
+    # A process that was killed may have left half a line.
+    journal = [json.loads(line) for line in journal_path.read_bytes().split(b"\n")[:-1]]
+
+    @functools.cache
+    def is_our_image(reference: str) -> bool:
+        with suppress(TraingateError):
+            return resolve_image(reference).id == subject.image.id
+        return False
+
+    results = list(results_in(journal, is_our_image))
+    problem = _why_incomplete(journal, results, status, subject.policy.thresholds.tests_seconds)
+    if not problem:
+        return [replace(_RUN, note=f"pytest collected {len(results)}"), *results]
+    with log_path.open("rb") as log:
+        log.seek(max(0, log_path.stat().st_size - LOG_CHARACTERS))
+        logs = log.read().decode(errors="replace")
+    return [replace(_RUN, outcome="error", problem=problem, remedy=TEAM_RUN["remedy"], logs=logs), *results]
+
+
+def _saved_job(subject: Subject, folder: Path) -> Path:
+    """Leave the result of the main job, or why there is none, for the fixture `gate_job`."""
+    try:
+        saved: object = main_job(subject)
+    except (CheckEnded, TraingateError) as error:
+        saved = error.problem
+    path = folder / "job.pickle"
+    path.write_bytes(pickle.dumps(saved))
+    return path
+
+
+def _pytest(subject: Subject, options: list[str], environment: dict[str, str], log_path: Path) -> int | None:
+    """Return the exit status, or None if the time ran out."""
+    policy = subject.policy
+    command = [sys.executable, "-m", "pytest", "-p", "traingate.gate.team_recorder", "--color=no"]
+    command += [f"--traingate-image={subject.image.id}", f"--rootdir={policy.locate('.')}"]
+    command += [*options, *(str(policy.locate(path)) for path in policy.tests)]
+    with log_path.open("wb") as log:
+        process = subprocess.Popen(
+            command,
+            cwd=policy.locate("."),
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        return process.wait(policy.thresholds.tests_seconds)
+    except subprocess.TimeoutExpired:
+        return None
+    finally:
+        if process.poll() is None:
+            _interrupt(process)
+
+
+def _interrupt(process: "subprocess.Popen[bytes]") -> None:
+    """Ctrl-C first, so that the tests' jobs are removed."""
+    os.killpg(process.pid, signal.SIGINT)
+    try:
+        process.wait(_CLEAN_UP_SECONDS)
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _why_incomplete(
+    journal: Sequence[Entry], results: Sequence[CheckResult], status: int | None, limit: int
+) -> str:
+    if status is None:
+        return f"The tests did not finish within {limit} s (thresholds.tests_seconds)."
+    if broken := [entry["node"] for entry in journal if entry["event"] == "collection-failed"]:
+        return f"pytest could not collect {', '.join(broken)}."
+    explained = any(result.outcome in ("failed", "error") for result in results)
+    finished = any(entry["event"] == "finished" for entry in journal)
+    if not finished or status not in (0, 5, 1 if explained else 0):
+        return f"pytest ended with exit status {status}" + ("." if finished else " before it had finished.")
+    if all(result.outcome == "skipped" for result in results):
+        return "No test ran: all were skipped or deselected." if results else "pytest found no such test."
+    return ""
