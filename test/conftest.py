@@ -21,6 +21,7 @@ os.environ.update(
     AWS_ENDPOINT_URL="http://127.0.0.1:9",  # A stray call fails here instead of leaving the machine.
     AWS_MAX_ATTEMPTS="1",
     SAGEMAKER_SUPPRESS_V2_WARNING="1",
+    TRAINGATE_OFFLINE="1",
 )
 
 

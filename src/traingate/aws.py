@@ -40,3 +40,18 @@ def split_s3_uri(uri: str) -> tuple[str, str]:
     if not uri.startswith("s3://") or not bucket:
         raise UsageError(f"{uri} is not an S3 location.", "Write it as s3://BUCKET/KEY.")
     return bucket, key
+
+
+def credential_variables() -> dict[str, str]:
+    """Return the caller's credentials as the variables that every AWS library reads."""
+    import boto3
+
+    with aws_errors("find AWS credentials"):
+        found = boto3.Session().get_credentials()
+        if found is None:
+            raise UsageError(
+                "There are no AWS credentials to pass on.", "Sign in to AWS, or do not pass them."
+            )
+        keys = found.get_frozen_credentials()
+    token = {"AWS_SESSION_TOKEN": keys.token} if keys.token else {}
+    return {"AWS_ACCESS_KEY_ID": keys.access_key, "AWS_SECRET_ACCESS_KEY": keys.secret_key, **token}

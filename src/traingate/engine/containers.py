@@ -1,5 +1,6 @@
 """Create, start and remove containers, and run a single command in an image."""
 
+import functools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from traingate.engine.client import connect, docker_errors
+from traingate.engine.shutdown import clean_up_at_exit, forget
 from traingate.engine.workspace import Workspace
 from traingate.errors import TraingateError, UndecidedError
 
@@ -115,7 +117,15 @@ def attach(container: str) -> Iterator[tuple[bytes | None, bytes | None]]:
     """Return (stdout, stderr) chunks until the container exits. Call this before starting it."""
     with docker_errors("read a container's output"):
         chunks: Any = connect().attach(container, stream=True, demux=True)
-    return iter(chunks)
+    return _closing(chunks)
+
+
+def _closing(chunks: Any) -> Iterator[tuple[bytes | None, bytes | None]]:
+    try:
+        yield from chunks
+    finally:
+        with suppress(Exception):  # docker-py cannot close every kind of transport.
+            chunks.close()
 
 
 def signal_container(container: str, signal_name: str) -> None:
@@ -166,10 +176,13 @@ def run_once(
             config=config,
             host_config={"Init": True},
         )
+        remove = functools.partial(remove_container, container)
+        clean_up_at_exit(remove)
         try:
             return _run_to_end(container, timeout)
         finally:
-            remove_container(container)
+            remove()
+            forget(remove)
 
 
 def _run_to_end(container: str, timeout: float) -> Completed:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from traingate.engine.ownership import remove_tree
+from traingate.engine.shutdown import clean_up_at_exit, forget
 from traingate.errors import UndecidedError
 
 OWNER_LABEL = "io.traingate.owner"
@@ -60,6 +61,7 @@ class Workspace:
             self._lock: int | None = lock_folder(self.path)
         finally:
             os.close(root_lock)
+        clean_up_at_exit(self.close)
 
     def folder(self, name: str) -> Path:
         """Make a folder that any user in a container can write; the private root keeps others out."""
@@ -69,13 +71,14 @@ class Workspace:
         return path
 
     def close(self) -> None:
-        if self._lock is None:
+        lock, self._lock = self._lock, None
+        if lock is None:
             return
+        forget(self.close)
         try:
             remove_tree(self.path, self.labels)
         finally:
-            os.close(self._lock)
-            self._lock = None
+            os.close(lock)
 
     def __enter__(self) -> Self:
         return self

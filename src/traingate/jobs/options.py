@@ -1,8 +1,9 @@
 """Settings of the local runner that a CreateTrainingJob request has no field for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 LogHandler = Callable[[str, list[str]], None]
 """Called with a host's name and its next lines."""
@@ -22,6 +23,10 @@ class JobOptions:
     """Ask Docker for the GPUs; by default only the instance type `local_gpu` does."""
     start_delays: Mapping[str, float] = field(default_factory=dict)
     """Seconds by which to start a host late, such as {"algo-2": 5}."""
+    host_order: Sequence[str] = ()
+    """Start these hosts first, one after another, and list them first in their instance group."""
+    peer_wait_seconds: float = 15
+    """How long the other hosts may run on after one has failed, before they are stopped."""
     pass_credentials: bool = False
     """Give the caller's AWS credentials to the containers. Network isolation overrides this."""
     interrupt_after_seconds: float | None = None
@@ -29,3 +34,5 @@ class JobOptions:
     on_log: LogHandler | None = None
     log_dir: Path | None = None
     """Keep each host's whole log here, as <host>.log."""
+    s3_client: Any = None
+    """The boto3 client for s3:// locations; by default one is made from the environment."""

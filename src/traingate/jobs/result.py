@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from traingate.text import printable
+
 Status = Literal["Completed", "Failed", "Stopped"]
 
 
@@ -78,6 +80,7 @@ class JobResult:
     hosts: tuple[HostResult, ...] = ()
     """The last attempt's hosts."""
     interrupted_attempts: tuple[tuple[HostResult, ...], ...] = ()
+    interruption_times: tuple[datetime, ...] = ()
     model_uri: str
     """Where the model goes, whether or not the job saved one."""
     model_path: Path | None = None
@@ -89,6 +92,8 @@ class JobResult:
     """For each metric whose regex captured something other than a number, the last such capture."""
     clashes: tuple[Clash, ...] = ()
     warnings: tuple[str, ...] = ()
+    unknown: frozenset[str] = frozenset()
+    """The fields, of the job or its hosts, that the real service does not report."""
 
     @property
     def succeeded(self) -> bool:
@@ -120,7 +125,7 @@ class JobResult:
             )
             if host.exit_code and not host.aborted:
                 lines += [f"  {line}" for line in host.log_tail.splitlines()[-20:]]
-        return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
+        return printable("\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)]))
 
     def describe(self) -> dict[str, Any]:
         """Return the result in the shape of DescribeTrainingJob."""

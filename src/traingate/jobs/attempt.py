@@ -1,0 +1,178 @@
+"""One run of all a job's hosts. A spot interruption ends an attempt, and the job makes another."""
+
+import functools
+import math
+import queue
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+
+from traingate.engine.ownership import reclaim
+from traingate.errors import TraingateError
+from traingate.jobs.host import HostRun
+from traingate.jobs.layout import HostLayout
+from traingate.jobs.logs import JobLog
+from traingate.jobs.network import JobNetwork
+from traingate.jobs.plan import Plan
+from traingate.jobs.threads import side_by_side
+
+_SYNC_SECONDS = 1
+
+
+class Ending(Enum):
+    """Why an attempt ended. The values are the service's secondary statuses."""
+
+    COMPLETED = "Completed"
+    FAILED = "Failed"
+    STOPPED = "Stopped"
+    TIMED_OUT = "MaxRuntimeExceeded"
+    INTERRUPTED = "Interrupted"
+
+
+class AbortedError(TraingateError):
+    """The caller gave the job up, so it has no result."""
+
+
+@dataclass(frozen=True)
+class _DataFault:
+    reason: str
+
+
+@dataclass
+class Controls:
+    """How other threads reach a running attempt."""
+
+    events: "queue.SimpleQueue[Ending | HostRun | _DataFault | BaseException]" = field(
+        default_factory=queue.SimpleQueue
+    )
+    aborted: threading.Event = field(default_factory=threading.Event)
+
+    def abort(self) -> None:
+        self.aborted.set()
+        self.events.put(Ending.STOPPED)
+
+    def raise_if_aborted(self) -> None:
+        if self.aborted.is_set():
+            raise AbortedError("The job was given up before it ended.", "Run it again.")
+
+
+class Attempt:
+    def __init__(self, plan: Plan, root: Path, log: JobLog, controls: Controls) -> None:
+        self.root = root
+        self.hosts = [
+            HostRun(plan, host, HostLayout(plan, host, root / host.name), log) for host in plan.hosts
+        ]
+        self.ending = Ending.COMPLETED
+        self.first_failed: str | None = None
+        self.data_fault: str | None = None
+        self.seconds = 0.0
+        self._plan, self._controls = plan, controls
+        self._terminate_at = self._kill_at = math.inf
+
+    def prepare(self, cleanup: ExitStack) -> None:
+        for host in self.hosts:
+            self._controls.raise_if_aborted()
+            host.layout.fill(cleanup, lambda reason: self._controls.events.put(_DataFault(reason)))
+
+    def run(self, network: JobNetwork, time_limit: float, interrupt_after: float | None) -> None:
+        """Return when every container has exited. The caller removes them."""
+        side_by_side([functools.partial(host.create, network) for host in self.hosts])
+        self._controls.raise_if_aborted()
+        started = time.monotonic()
+        ordered = bool(self._plan.options.host_order)
+        for before, host in zip([None, *self.hosts], self.hosts, strict=False):
+            threading.Thread(
+                target=self._run_host, args=(host, before if ordered else None), daemon=True
+            ).start()
+        alarms = {Ending.TIMED_OUT: started + time_limit}
+        if interrupt_after is not None:
+            alarms[Ending.INTERRUPTED] = started + interrupt_after
+        self._supervise(network, alarms)
+        self.seconds = time.monotonic() - started
+
+    def _run_host(self, host: HostRun, after: HostRun | None) -> None:
+        try:
+            host.run(after)
+            self._controls.events.put(host)
+        except BaseException as error:
+            self._controls.events.put(error)
+
+    def _supervise(self, network: JobNetwork, alarms: dict[Ending, float]) -> None:
+        sync_at = time.monotonic() + _SYNC_SECONDS
+        while self._running:
+            wake_at = min(sync_at, self._terminate_at, self._kill_at, *alarms.values())
+            with suppress(queue.Empty):
+                event = self._controls.events.get(timeout=max(0, wake_at - time.monotonic()))
+                self._controls.raise_if_aborted()
+                self._handle(event, network)
+                continue
+            now = time.monotonic()
+            for ending in [ending for ending, moment in alarms.items() if moment <= now]:
+                del alarms[ending]
+                self._end(ending)
+            self._send_due_signals()
+            if sync_at <= now:
+                # The container is changing these files, and may own them; the last sync is the one that counts.
+                with suppress(OSError, TraingateError):
+                    self._sync()
+                sync_at = time.monotonic() + _SYNC_SECONDS
+
+    @property
+    def _running(self) -> list[HostRun]:
+        return [host for host in self.hosts if not host.ended]
+
+    def _handle(self, event: Ending | HostRun | _DataFault | BaseException, network: JobNetwork) -> None:
+        if isinstance(event, BaseException):
+            raise event
+        if isinstance(event, Ending):
+            self._end(event)
+        elif isinstance(event, _DataFault):
+            self.data_fault = self.data_fault or event.reason
+            self._end(Ending.FAILED)
+        else:
+            event.ended = True
+            if event.exit_code and self.ending is Ending.COMPLETED:
+                self.first_failed = event.name
+                self._end(Ending.FAILED, delay=self._plan.options.peer_wait_seconds)
+            if self._running:
+                address = network.unused_address()
+                for peer in self._running:
+                    peer.layout.keep_resolving(event.name, address)
+
+    def _end(self, ending: Ending, delay: float = 0) -> None:
+        """Schedule SIGTERM. The first cause stands, but any other cause overrides a restart."""
+        if self.ending in (Ending.COMPLETED, Ending.INTERRUPTED):
+            self.ending = ending
+        if self._kill_at == math.inf:
+            self._terminate_at = min(self._terminate_at, time.monotonic() + delay)
+
+    def _send_due_signals(self) -> None:
+        options, now = self._plan.options, time.monotonic()
+        failed = self.ending is Ending.FAILED
+        if self._terminate_at <= now:
+            for host in self._running:
+                host.aborted = failed
+                host.signal("SIGTERM")
+            grace = min(options.grace_seconds, options.peer_wait_seconds) if failed else options.grace_seconds
+            self._terminate_at, self._kill_at = math.inf, time.monotonic() + grace
+        elif self._kill_at <= now:
+            for host in self._running:
+                host.killed_after_grace = host.exit_code is None
+                host.signal("SIGKILL")
+            self._kill_at = now + _SYNC_SECONDS
+
+    def _sync(self) -> None:
+        for host in self.hosts:
+            for folder in host.layout.synced:
+                folder.sync()
+
+    def collect(self) -> None:
+        """Make what the containers wrote readable, and store the last checkpoints."""
+        reclaim(self.root, self._plan.workspace.labels)
+        self._sync()
+
+    def remove_containers(self) -> None:
+        side_by_side([host.remove for host in self.hosts])

@@ -1,0 +1,113 @@
+"""Take a plan through its attempts to a result, and leave nothing in Docker."""
+
+import errno
+from contextlib import ExitStack
+from datetime import UTC, datetime
+
+from traingate.engine.ownership import remove_tree
+from traingate.errors import InfrastructureError
+from traingate.jobs.advice import advise
+from traingate.jobs.attempt import Attempt, Controls, Ending
+from traingate.jobs.logs import JobLog
+from traingate.jobs.network import JobNetwork
+from traingate.jobs.outputs import Courier
+from traingate.jobs.plan import Plan
+from traingate.jobs.request import Request
+from traingate.jobs.result import HostResult, JobResult, Status
+from traingate.jobs.threads import side_by_side
+
+_STATUSES: dict[Ending, Status] = {Ending.COMPLETED: "Completed", Ending.FAILED: "Failed"}
+
+
+class Execution:
+    def __init__(self, request: Request, plan: Plan, log: JobLog, controls: Controls) -> None:
+        self.started = datetime.now(UTC)
+        self._request, self._plan, self._log, self._controls = request, plan, log, controls
+        self._interrupted: list[tuple[HostResult, ...]] = []
+        self._interruption_times: list[datetime] = []
+        self._seconds_left: float = request["StoppingCondition"]["MaxRuntimeInSeconds"]
+        self._result: JobResult | None = None
+
+    def run(self) -> JobResult:
+        try:
+            while self._result is None:
+                self._run_attempt()
+            return self._result
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            raise InfrastructureError(
+                f"The disk is full ({error})." if full else f"The job's files could not be moved: {error}.",
+                f"Check the space and permissions of the output folder and of {self._plan.workspace.path.parent} "
+                "(TRAINGATE_SCRATCH moves it). An earlier model.tar.gz is unchanged.",
+            ) from error
+
+    def _run_attempt(self) -> None:
+        plan = self._plan
+        attempt = Attempt(
+            plan, plan.workspace.folder(f"attempt-{len(self._interrupted)}"), self._log, self._controls
+        )
+        self._log.begin_attempt()
+        with ExitStack() as files:
+            attempt.prepare(files)
+            network = JobNetwork(plan.workspace, plan.isolated, self._controls.aborted)
+            try:
+                first = not self._interrupted
+                attempt.run(
+                    network, self._seconds_left, plan.options.interrupt_after_seconds if first else None
+                )
+            except BaseException:
+                try:
+                    attempt.remove_containers()
+                finally:
+                    network.remove()
+                raise
+            # An exited container has left the network, so all three can proceed at once.
+            side_by_side([lambda: self._conclude(attempt), attempt.remove_containers, network.remove])
+        remove_tree(attempt.root, plan.workspace.labels)
+
+    def _conclude(self, attempt: Attempt) -> None:
+        attempt.collect()
+        runs = sorted(attempt.hosts, key=lambda host: (len(host.name), host.name))
+        hosts = tuple(host.result() for host in runs)
+        self._seconds_left -= attempt.seconds
+        if attempt.ending is Ending.INTERRUPTED:
+            self._interrupted.append(hosts)
+            self._interruption_times.append(datetime.now(UTC))
+            return
+        plan, metrics = self._plan, self._log.metrics
+        failed, completed = attempt.ending is Ending.FAILED, attempt.ending is Ending.COMPLETED
+        courier = Courier(self._request, plan.storage, plan.workspace.path, self._controls.raise_if_aborted)
+        model = courier.deliver("model", {host.name: host.layout.model for host in runs}, job_failed=failed)
+        output = courier.deliver(
+            "output", {host.name: host.layout.output_data for host in runs}, job_failed=failed
+        )
+        advice = advise(plan, hosts, metrics, completed=completed, saved=model.saved)
+        self._result = JobResult(
+            name=self._request["TrainingJobName"],
+            request=self._request,
+            image_id=plan.image.id,
+            status=_STATUSES.get(attempt.ending, "Stopped"),
+            secondary_status=attempt.ending.value,
+            failure_reason=_failure_reason(attempt, hosts) if failed else None,
+            started=self.started,
+            ended=datetime.now(UTC),
+            command=tuple(plan.command),
+            hosts=hosts,
+            interrupted_attempts=tuple(self._interrupted),
+            interruption_times=tuple(self._interruption_times),
+            model_uri=model.uri,
+            model_path=model.path,
+            output_path=output.path,
+            metric_history={name: tuple(points) for name, points in metrics.history.items()},
+            non_numeric_metrics=metrics.non_numeric,
+            clashes=(*model.clashes, *output.clashes),
+            warnings=(*advice, *model.warnings, *output.warnings),
+        )
+
+
+def _failure_reason(attempt: Attempt, hosts: tuple[HostResult, ...]) -> str:
+    if attempt.data_fault:
+        return attempt.data_fault
+    host = next(host for host in hosts if host.name == attempt.first_failed)
+    said = (host.failure_text or "").strip() or host.start_error
+    return f"AlgorithmError: {said or f'{host.name} ended with {host.ending}'}"

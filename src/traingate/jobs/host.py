@@ -1,0 +1,99 @@
+"""One host's container, from creation to exit."""
+
+import os
+import threading
+from typing import Any
+
+from traingate.engine import containers
+from traingate.jobs.cluster import Host
+from traingate.jobs.layout import HostLayout
+from traingate.jobs.logs import JobLog
+from traingate.jobs.network import JobNetwork
+from traingate.jobs.plan import Plan
+from traingate.jobs.result import HostResult
+
+
+class HostRun:
+    def __init__(self, plan: Plan, host: Host, layout: HostLayout, log: JobLog) -> None:
+        self.name, self.layout = host.name, layout
+        self.launched = threading.Event()
+        """Set once the container has started, or never will."""
+        self.ended = False
+        self.exit_code: int | None = None
+        self.aborted = self.killed_after_grace = False
+        self._plan, self._host, self._log = plan, host, log
+        self._container: str | None = None
+        self._out_of_memory = False
+        self._start_error: str | None = None
+        self._called_off = threading.Event()
+        self._starting = threading.Lock()
+
+    def create(self, network: JobNetwork) -> None:
+        plan, options = self._plan, self._plan.options
+        limits: dict[str, Any] = {"ShmSize": options.shm_bytes or _half_of_memory()}
+        if options.memory_bytes:
+            limits |= {"Memory": options.memory_bytes, "MemorySwap": options.memory_bytes}
+        self._container = containers.create_container(
+            plan.workspace,
+            plan.image.id,
+            mounts=self.layout.mounts,
+            environment=plan.environment,
+            gpus=self._host.instance_type == "local_gpu" if options.gpus is None else options.gpus,
+            config={
+                "Entrypoint": plan.command,
+                "Cmd": [],
+                "NetworkingConfig": network.endpoint_config(self.name),
+            },
+            host_config={"Init": options.init, **limits, **network.host_config()},
+        )
+
+    def run(self, after: "HostRun | None") -> None:
+        """Start when it is this host's turn, and return when its container has exited."""
+        assert self._container is not None
+        try:
+            if after is not None:
+                after.launched.wait()
+            self._called_off.wait(self._plan.options.start_delays.get(self.name, 0))
+            with self._starting:
+                if self._called_off.is_set():
+                    return
+                chunks = containers.attach(self._container)
+                containers.start_container(self._container)
+        except containers.CannotStartError as error:
+            self._start_error = error.problem
+            self.exit_code = 126 if "permission denied" in error.problem else 127
+            return
+        finally:
+            self.launched.set()
+        self._log.follow(self.name, chunks)
+        self.exit_code, self._out_of_memory = containers.wait_for_exit(self._container)
+
+    def signal(self, signal_name: str) -> None:
+        """Signal the container; one that has not started yet never will."""
+        with self._starting:
+            self._called_off.set()
+        if self._container is not None and self.exit_code is None:
+            containers.signal_container(self._container, signal_name)
+
+    def remove(self) -> None:
+        with self._starting:
+            self._called_off.set()
+        if self._container is not None:
+            containers.remove_container(self._container)
+
+    def result(self) -> HostResult:
+        return HostResult(
+            name=self.name,
+            exit_code=self.exit_code,
+            out_of_memory=self._out_of_memory,
+            aborted=self.aborted,
+            killed_after_grace=self.killed_after_grace,
+            start_error=self._start_error,
+            failure_text=self.layout.failure_text(),
+            wrote_success_file=self.layout.has_success_file(),
+            log_tail=self._log.tail(self.name),
+        )
+
+
+def _half_of_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2

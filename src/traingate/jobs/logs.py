@@ -1,0 +1,165 @@
+"""Turn the hosts' output into lines and metrics, in memory that does not grow with the log."""
+
+import codecs
+import math
+import re
+import sys
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import regex
+
+from traingate.jobs.options import JobOptions
+from traingate.jobs.result import MetricPoint
+from traingate.text import printable
+
+TAIL_CHARACTERS = 64 * 1024
+MAX_LINE_CHARACTERS = 256 * 1024  # CloudWatch splits longer events too.
+MAX_METRIC_POINTS = 2000
+_REGEX_SECONDS = 5
+_COLOUR = re.compile("\x1b\\[[0-9;]*[A-Za-z]|\x08")
+
+
+def print_log(host: str, lines: list[str]) -> None:
+    """A log handler that writes to stderr, each line after its host's name."""
+    text = f"{host} | " + f"\n{host} | ".join(lines)
+    sys.stderr.write(printable(_COLOUR.sub("", text)) + "\n")
+    sys.stderr.flush()
+
+
+class LineSplitter:
+    """Cuts a byte stream after whole lines. A carriage return ends a line, as in a progress bar."""
+
+    def __init__(self) -> None:
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._unfinished = ""
+        self._after_return = False
+
+    def feed(self, data: bytes, *, last: bool = False) -> str:
+        """Return the lines that `data` completes, each ended by a newline."""
+        text = self._decoder.decode(data, last)
+        if text:
+            skip = self._after_return and text.startswith("\n")
+            self._after_return = text.endswith("\r")
+            text = text[skip:].replace("\r\n", "\n").replace("\r", "\n")
+        whole, newline, self._unfinished = (self._unfinished + text).rpartition("\n")
+        if self._unfinished and (last or len(self._unfinished) > MAX_LINE_CHARACTERS):
+            rest, self._unfinished = self._unfinished, ""
+            return f"{whole}{newline}{rest}\n"
+        return whole + newline
+
+
+class Metrics:
+    def __init__(self, definitions: Iterable[Mapping[str, str]]) -> None:
+        self._patterns = [(entry["Name"], regex.compile(entry["Regex"])) for entry in definitions]
+        self.history: dict[str, list[MetricPoint]] = {name: [] for name, _ in self._patterns}
+        self.non_numeric: dict[str, str] = {}
+        self.too_slow: list[str] = []
+
+    def read(self, host: str, lines: Sequence[str], time: datetime | None = None) -> None:
+        for name, pattern in self._patterns:
+            if name in self.too_slow or not pattern.groups:
+                continue
+            try:
+                for line in lines:
+                    for match in pattern.finditer(line, timeout=_REGEX_SECONDS):
+                        self._record(name, match[1] or "", host, time or datetime.now(UTC))
+            except TimeoutError:
+                self.too_slow.append(name)
+
+    def _record(self, name: str, capture: str, host: str, time: datetime) -> None:
+        try:
+            value = float(capture)
+        except ValueError:
+            value = math.nan
+        if not math.isfinite(value):
+            self.non_numeric[name] = capture[:100]
+            return
+        points = self.history[name]
+        if len(points) >= MAX_METRIC_POINTS:
+            del points[1::2]
+        points.append(MetricPoint(value, time, host))
+
+
+@dataclass(eq=False)
+class _Watch:
+    pattern: re.Pattern[str]
+    host: str | None
+    seen: bool = False
+
+    def look(self, host: str, text: str) -> None:
+        self.seen = self.seen or (self.host in (None, host) and bool(self.pattern.search(text)))
+
+
+class JobLog:
+    """Everything that a job's hosts print. Each host's thread writes to it."""
+
+    def __init__(self, metrics: Metrics, options: JobOptions) -> None:
+        self.metrics = metrics
+        self._options = options
+        self._tails: dict[str, str] = {}
+        self._watches: list[_Watch] = []
+        self._changed = threading.Condition()
+        self._closed = False
+        self._files_begun: set[str] = set()
+
+    def follow(self, host: str, chunks: Iterable[tuple[bytes | None, bytes | None]]) -> None:
+        """Read a container's (stdout, stderr) chunks to their end."""
+        splitters = (LineSplitter(), LineSplitter())
+        with ExitStack() as stack:
+            file = None
+            if folder := self._options.log_dir:
+                folder.mkdir(parents=True, exist_ok=True)
+                file = stack.enter_context(
+                    (folder / f"{host}.log").open("ab" if host in self._files_begun else "wb")
+                )
+                self._files_begun.add(host)
+            for pair in chunks:
+                for splitter, data in zip(splitters, pair, strict=True):
+                    if data and file:
+                        file.write(data)
+                    if data:
+                        self._add(host, splitter.feed(data))
+        for splitter in splitters:
+            self._add(host, splitter.feed(b"", last=True))
+
+    def _add(self, host: str, text: str) -> None:
+        if not text:
+            return
+        handler = self._options.on_log
+        lines = text[:-1].split("\n") if handler or self.metrics.history else []
+        with self._changed:
+            self._tails[host] = (self._tails.get(host, "") + text)[-TAIL_CHARACTERS:]
+            self.metrics.read(host, lines)
+            for watch in self._watches:
+                watch.look(host, text)
+            self._changed.notify_all()
+        if handler:
+            handler(host, lines)
+
+    def begin_attempt(self) -> None:
+        with self._changed:
+            self._tails.clear()
+
+    def tail(self, host: str) -> str:
+        return self._tails.get(host, "")
+
+    def wait_for(self, pattern: str, timeout: float | None, host: str | None) -> bool:
+        watch = _Watch(re.compile(pattern, re.MULTILINE), host)
+        with self._changed:
+            for name, tail in self._tails.items():
+                watch.look(name, tail)
+            self._watches.append(watch)
+            try:
+                self._changed.wait_for(lambda: watch.seen or self._closed, timeout)
+            finally:
+                self._watches.remove(watch)
+        return watch.seen
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()

@@ -1,0 +1,51 @@
+"""A private network for each job."""
+
+import ipaddress
+import os
+import threading
+from typing import Any
+
+from traingate.engine.client import connect, docker_errors
+from traingate.engine.workspace import Workspace
+
+_SECONDS_TO_WAIT_FOR_ADDRESSES = 600
+
+
+class JobNetwork:
+    def __init__(self, workspace: Workspace, isolated: bool, cancelled: threading.Event) -> None:
+        self.name = workspace.name
+        self._closed_off = isolated or os.environ.get("TRAINGATE_OFFLINE", "") not in ("", "0")
+        with docker_errors("create a network"):
+            self._create(workspace, cancelled)
+
+    def _create(self, workspace: Workspace, cancelled: threading.Event) -> None:
+        import docker.errors
+
+        # An internal network alone still reaches the machine itself, through the bridge's own address.
+        options = {"com.docker.network.bridge.inhibit_ipv4": "true"} if self._closed_off else {}
+        for second in range(_SECONDS_TO_WAIT_FOR_ADDRESSES, -1, -1):
+            try:
+                connect().create_network(
+                    self.name, "bridge", options, internal=self._closed_off, labels=workspace.labels
+                )
+                return
+            except docker.errors.APIError as error:
+                # Docker has addresses for about 30 networks; further jobs wait for one to end.
+                if "address pool" not in str(error) or not second or cancelled.wait(1):
+                    raise
+
+    def host_config(self) -> dict[str, Any]:
+        # Docker's resolver would otherwise forward unknown names to the machine's, and so off the network.
+        return {"NetworkMode": self.name, **({"Dns": ["127.0.0.1"]} if self._closed_off else {})}
+
+    def endpoint_config(self, host: str) -> dict[str, Any]:
+        return {"EndpointsConfig": {self.name: {"Aliases": [host]}}}
+
+    def unused_address(self) -> str:
+        with docker_errors("inspect a network"):
+            pools = connect().inspect_network(self.name)["IPAM"]["Config"]
+        return str(ipaddress.ip_network(pools[0]["Subnet"])[-2])
+
+    def remove(self) -> None:
+        with docker_errors("remove a network"):
+            connect().remove_network(self.name)

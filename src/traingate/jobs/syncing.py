@@ -1,0 +1,50 @@
+"""Keep a container's folder copied to storage while it runs: checkpoints and TensorBoard files."""
+
+import os
+import stat
+from pathlib import Path
+
+from traingate.jobs.storage import Storage, download_all, join, make_shared_folder, open_regular_file
+
+_Version = tuple[int, int, int]
+
+
+class SyncedFolder:
+    def __init__(self, folder: Path, uri: str, storage: Storage, *, restore: bool) -> None:
+        self._uri, self._storage = uri, storage
+        download_all(storage, storage.list(join(uri, "")) if restore else [], make_shared_folder(folder))
+        # Held open, so that a link which the container puts in its place is never followed.
+        self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        self._stored: dict[str, _Version] = {}
+        self._stored = self._scan(upload=False)
+
+    def sync(self) -> None:
+        """Upload what changed, and delete what this host deleted."""
+        present = self._scan(upload=True)
+        for key in self._stored.keys() - present.keys():
+            self._storage.delete(join(self._uri, key))
+        self._stored = present
+
+    def _scan(self, *, upload: bool) -> dict[str, _Version]:
+        present = {}
+        for parent, _, names, descriptor in os.fwalk(dir_fd=self._descriptor, onerror=_raise):
+            for name in names:
+                key = os.path.normpath(os.path.join(parent, name))
+                status = os.lstat(name, dir_fd=descriptor)
+                if not stat.S_ISREG(status.st_mode):
+                    continue
+                present[key] = (status.st_ino, status.st_size, status.st_mtime_ns)
+                changed = upload and present[key] != self._stored.get(key)
+                if changed and (stream := open_regular_file(name, descriptor)):
+                    with stream:
+                        self._storage.upload(stream, join(self._uri, key))
+                    self._stored[key] = present[key]
+        return present
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def _raise(error: OSError) -> None:
+    """A folder that cannot be listed must not read as emptied, or its stored files would be deleted."""
+    raise error
