@@ -1,0 +1,207 @@
+"""One job on the service, from upload to download, with the methods of a local TrainingJob."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from traingate.engine.shutdown import clean_up_at_exit, forget
+from traingate.engine.workspace import Workspace
+from traingate.errors import TraingateError, UndecidedError
+from traingate.jobs.attempt import AbortedError
+from traingate.jobs.describe import describe_running
+from traingate.jobs.options import JobOptions
+from traingate.jobs.request import Request
+from traingate.jobs.result import JobResult
+from traingate.remote import UnsupportedOnServiceError
+from traingate.remote.logs import LogReader
+from traingate.remote.result import read_result, require_fair_trial
+from traingate.remote.staging import Staging
+from traingate.remote.submission import ENDED, OverQuotaError, Submission
+from traingate.text import printable
+
+_SECONDS_TO_CLEAN_UP = 30
+_PAGES_PER_POLL = 50
+_MAX_POLLS_AFTER_THE_END = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServicePlan:
+    request: Request
+    """As the caller gave it. `staging.request` is what is sent."""
+    options: JobOptions
+    image_id: str
+    hosts: Sequence[str]
+    workspace: Workspace
+    staging: Staging
+    submission: Submission
+    logs: LogReader
+    poll_seconds: float
+    peers: set[Submission]
+    """The jobs of the same service that have been created and not yet collected."""
+
+
+class ServiceJob:
+    def __init__(self, plan: ServicePlan) -> None:
+        self.name = plan.submission.name
+        self._plan = plan
+        self._description = describe_running(plan.request, datetime.now(UTC)) | {
+            "SecondaryStatus": "Starting"
+        }
+        self._outcome: Future[JobResult] = Future()
+        self._stopping, self._aborted, self._finished = (
+            threading.Event(),
+            threading.Event(),
+            threading.Event(),
+        )
+        self._keep_staging = False
+        clean_up_at_exit(self.abort)
+        threading.Thread(target=self._run, name=self.name, daemon=True).start()
+
+    @property
+    def done(self) -> bool:
+        return self._finished.is_set()
+
+    def wait(self) -> JobResult:
+        """Return the result, of a failed job too. Ctrl-C or a test's time-out stops the job first."""
+        try:
+            self._finished.wait()
+        except BaseException:
+            self.abort()
+            raise
+        return self._outcome.result()
+
+    def wait_for_log(self, pattern: str, timeout: float | None = None, host: str | None = None) -> bool:
+        """The time includes the wait for instances."""
+        return self._plan.logs.log.wait_for(pattern, timeout, host)
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._plan.submission.stop()
+
+    def interrupt(self) -> None:
+        raise UnsupportedOnServiceError(
+            "SageMaker cannot be made to interrupt a job.", "Run this one locally."
+        )
+
+    def abort(self) -> None:
+        """Stop the job, and keep nothing. The service has no quicker way than its usual stop."""
+        self._aborted.set()
+        self._stop_or_warn()
+        self._finished.wait(_SECONDS_TO_CLEAN_UP)
+
+    def describe(self) -> dict[str, Any]:
+        return self.wait().describe() if self.done else dict(self._description)
+
+    def __repr__(self) -> str:
+        return f"<ServiceJob {self.name}>"
+
+    def _run(self) -> None:
+        plan = self._plan
+        try:
+            with plan.workspace:
+                try:
+                    plan.staging.upload(self._pause_or_abort)
+                    self._create()
+                    self._follow()
+                    result = self._collect()
+                finally:
+                    self._stop_or_warn()  # Whatever went wrong here, nobody is watching the job any more.
+                    plan.peers.discard(plan.submission)
+                    self._remove_staging()
+            self._outcome.set_result(result)
+        except BaseException as error:
+            self._outcome.set_exception(error)
+        finally:
+            forget(self.abort)
+            self._finished.set()
+            plan.logs.log.close()
+
+    def _create(self) -> None:
+        """Where the quota is taken up by our own jobs, wait for them."""
+        plan, spare_polls = self._plan, 0
+        while True:
+            had_peers = bool(plan.peers)
+            try:
+                plan.submission.create(plan.staging.request, self._pause_or_abort)
+            except OverQuotaError:
+                # Instances are given back a little after their job ends.
+                spare_polls = _MAX_POLLS_AFTER_THE_END if had_peers or plan.peers else spare_polls - 1
+                if spare_polls < 0:
+                    raise
+                self._pause_or_abort(plan.poll_seconds)
+            else:
+                plan.peers.add(plan.submission)
+                return
+
+    def _follow(self) -> None:
+        plan, said = self._plan, ""
+        while True:
+            if self._stopping.is_set():
+                plan.submission.stop()
+            self._description = plan.submission.describe()
+            if (stage := _stage(self._description)) != said and plan.options.on_log:
+                plan.options.on_log("sagemaker", [said := stage])
+            status = self._description["TrainingJobStatus"]
+            if status == "Deleting":
+                raise UndecidedError(
+                    f"The job {self.name} was deleted before its result was read.", "Run it again."
+                )
+            plan.logs.read(None if status in ENDED else _PAGES_PER_POLL)
+            if status in ENDED:
+                break
+            self._pause_or_abort(plan.poll_seconds)
+        for _ in range(_MAX_POLLS_AFTER_THE_END):  # CloudWatch lags behind the job.
+            self._pause_or_abort(plan.poll_seconds)
+            if not plan.logs.read():
+                return
+
+    def _collect(self) -> JobResult:
+        plan = self._plan
+        require_fair_trial(self._description)
+        failed = self._description["TrainingJobStatus"] == "Failed"
+        try:
+            model = plan.staging.fetch("model", job_failed=failed)
+            output = plan.staging.fetch("output", job_failed=failed)
+            plan.staging.fetch_folders()
+        except (TraingateError, OSError) as error:
+            self._keep_staging = True
+            raise UndecidedError(
+                f"The job {self.name} has ended, but its results could not be fetched: {error}",
+                f"They are kept under {plan.staging.uri}.",
+            ) from error
+        return read_result(
+            plan.request, self._description, plan.image_id, plan.hosts, plan.logs.log, model, output
+        )
+
+    def _pause_or_abort(self, seconds: float = 0) -> None:
+        if self._aborted.wait(seconds):
+            raise AbortedError(f"The job {self.name} was given up before it ended.", "Run it again.")
+
+    def _stop_or_warn(self) -> None:
+        try:
+            self._plan.submission.stop()
+        except TraingateError as error:
+            _warn(str(error))
+
+    def _remove_staging(self) -> None:
+        try:
+            if not self._keep_staging:
+                self._plan.staging.remove()
+        except TraingateError as error:
+            _warn(f"Files are left under {self._plan.staging.uri}. {error.problem}")
+
+
+def _stage(description: dict[str, Any]) -> str:
+    latest = (description.get("SecondaryStatusTransitions") or [{}])[-1]
+    same = latest.get("Status") == description["SecondaryStatus"] and latest.get("StatusMessage")
+    return f"{description['SecondaryStatus']}: {same}" if same else str(description["SecondaryStatus"])
+
+
+def _warn(message: str) -> None:
+    with suppress(OSError, ValueError):  # At exit, stderr may be closed.
+        print(f"traingate: {printable(message)}", file=sys.stderr)

@@ -1,0 +1,89 @@
+"""Read a job's CloudWatch log streams, each event once."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from botocore.exceptions import ClientError
+
+from traingate.aws import aws_errors
+from traingate.jobs.logs import JobLog, Metrics
+from traingate.jobs.options import JobOptions
+from traingate.jobs.request import Request
+from traingate.remote.calls import error_code, patiently
+
+LOG_GROUP = "/aws/sagemaker/TrainingJobs"
+
+
+class _LoggedMetrics(Metrics):
+    """Each point is dated by its log event, not by when we polled."""
+
+    event_time = datetime.min
+
+    def _record(self, name: str, capture: str, host: str) -> None:
+        points = self.history[name]
+        last = points[-1] if points else None
+        super()._record(name, capture, host)
+        if points and points[-1] is not last:
+            points[-1] = replace(points[-1], time=self.event_time)
+
+
+class LogReader:
+    def __init__(self, client: Any, request: Request, options: JobOptions, pause: float) -> None:
+        self._metrics = _LoggedMetrics(request["AlgorithmSpecification"].get("MetricDefinitions", ()))
+        self.log = JobLog(self._metrics, options)
+        self._client, self._pause = client, pause
+        self._job_name = request["TrainingJobName"]
+        self._tokens: dict[str, str] = {}
+
+    def read(self, max_pages: int | None = None) -> bool:
+        """Add the new events to `log`, and return whether there were any.
+
+        `max_pages` keeps a host that writes faster than we read from holding up everything else.
+        """
+        found = False
+        with aws_errors(f"read the logs of {self._job_name}"):
+            for stream in list(self._streams()):
+                # Streams are called <job>/<host>-<start time>, and a restart opens new ones.
+                host = re.sub(r"-[0-9]{9,}$", "", stream.rpartition("/")[2])
+                for events in filter(None, itertools.islice(self._pages(stream), max_pages)):
+                    self.log.follow(host, self._chunks(events))
+                    found = True
+        return found
+
+    def _chunks(self, events: list[dict[str, Any]]) -> Iterator[tuple[bytes, None]]:
+        for event in events:
+            self._metrics.event_time = datetime.fromtimestamp(event["timestamp"] / 1000, UTC)
+            yield (event["message"].removesuffix("\n") + "\n").encode(errors="replace"), None
+
+    def _streams(self) -> Iterator[str]:
+        request = {"logGroupName": LOG_GROUP, "logStreamNamePrefix": f"{self._job_name}/"}
+        while True:
+            try:
+                page = patiently(self._client.describe_log_streams, request, self._pause)
+            except ClientError as error:
+                if (
+                    error_code(error) == "ResourceNotFoundException"
+                ):  # The account's first job makes the group.
+                    return
+                raise
+            yield from (stream["logStreamName"] for stream in page["logStreams"])
+            if not page.get("nextToken"):
+                return
+            request["nextToken"] = page["nextToken"]
+
+    def _pages(self, stream: str) -> Iterator[list[dict[str, Any]]]:
+        """An empty page is not the end. The end is getting back the token that was sent."""
+        while True:
+            sent = self._tokens.get(stream)
+            request = {"logGroupName": LOG_GROUP, "logStreamName": stream, "startFromHead": True}
+            page = patiently(
+                self._client.get_log_events, request | ({"nextToken": sent} if sent else {}), self._pause
+            )
+            self._tokens[stream] = page["nextForwardToken"]
+            yield page["events"]
+            if page["nextForwardToken"] == sent:
+                return

@@ -1,0 +1,107 @@
+"""Read the service's last description of a job as a JobResult, saying what it does not tell."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from traingate.errors import InfrastructureError, UndecidedError
+from traingate.jobs.logs import JobLog
+from traingate.jobs.outputs import Delivery
+from traingate.jobs.result import HostResult, JobResult, MetricPoint
+from traingate.text import printable
+
+_NEVER_REPORTED = frozenset(
+    {
+        *("command", "clashes", "interrupted_attempts", "out_of_memory", "aborted"),
+        *("killed_after_grace", "start_error", "failure_text", "wrote_success_file"),
+    }
+)
+
+
+class ServiceHost(HostResult):
+    @property
+    def ending(self) -> str:
+        return "the service gives no exit code" if self.exit_code is None else super().ending
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ServiceResult(JobResult):
+    description: Mapping[str, Any]
+
+    def describe(self) -> dict[str, Any]:
+        """The service's own answer, except that the model is where we have put it."""
+        return copy.deepcopy(dict(self.description)) | {
+            "ModelArtifacts": {"S3ModelArtifacts": self.model_uri}
+        }
+
+    def explain(self) -> str:
+        """Nothing says which host is to blame, so show the end of each one's log."""
+        hosts = self.hosts if self.status == "Failed" else ()
+        lines = [f"  {host.name} | {line}" for host in hosts for line in host.log_tail.splitlines()[-20:]]
+        return "\n".join([super().explain(), *map(printable, lines)])
+
+
+def require_fair_trial(description: Mapping[str, Any]) -> None:
+    """Raise if the job ended for a reason that says nothing about the image."""
+    name, reason = description["TrainingJobName"], description.get("FailureReason", "")
+    stages = [step["Status"] for step in description.get("SecondaryStatusTransitions", ())]
+    if reason.startswith(("CapacityError", "InternalServerError")):
+        raise InfrastructureError(
+            f"SageMaker could not run {name}: {reason}", "Retry later, or with another instance type."
+        )
+    if reason.startswith("ClientError") and "Training" not in stages:
+        raise UndecidedError(
+            f"The job {name} failed before its containers started: {reason}",
+            "Check that the role may pull from the staging repository, and read and write the S3 locations.",
+        )
+
+
+def read_result(
+    request: Mapping[str, Any],
+    description: Mapping[str, Any],
+    image_id: str,
+    hosts: Sequence[str],
+    log: JobLog,
+    model: Delivery,
+    output: Delivery,
+) -> ServiceResult:
+    completed = description["TrainingJobStatus"] == "Completed"
+    ended = _time(description, "TrainingEndTime", "LastModifiedTime", "CreationTime")
+    history = {name: sorted(points, key=lambda p: p.time) for name, points in log.metrics.history.items()}
+    for final in description.get("FinalMetricDataList", ()):
+        # The last lines can reach CloudWatch later than we wait for them.
+        if history.get(final["MetricName"]) == []:
+            history[final["MetricName"]] = [MetricPoint(final["Value"], ended, hosts[0])]
+    interruptions = [
+        s for s in description.get("SecondaryStatusTransitions", ()) if s["Status"] == "Interrupted"
+    ]
+    return ServiceResult(
+        name=description["TrainingJobName"],
+        request=request,
+        description=description,
+        image_id=image_id,
+        status=description["TrainingJobStatus"],
+        secondary_status=description["SecondaryStatus"],
+        failure_reason=description.get("FailureReason"),
+        started=_time(description, "TrainingStartTime", "CreationTime"),
+        ended=ended,
+        hosts=tuple(
+            ServiceHost(name=host, exit_code=0 if completed else None, log_tail=log.tail(host))
+            for host in hosts
+        ),
+        interruption_times=tuple(_time(step, "StartTime") for step in interruptions),
+        model_uri=model.uri,
+        model_path=model.path,
+        output_path=output.path,
+        metric_history={name: tuple(points) for name, points in history.items()},
+        non_numeric_metrics=log.metrics.non_numeric,
+        warnings=(*model.warnings, *output.warnings),
+        unknown=_NEVER_REPORTED if completed else _NEVER_REPORTED | {"exit_code"},
+    )
+
+
+def _time(description: Mapping[str, Any], *names: str) -> datetime:
+    moment: datetime = next(description[name] for name in names if name in description)
+    return moment.astimezone(UTC)

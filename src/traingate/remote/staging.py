@@ -1,0 +1,123 @@
+"""Put a request's local files on S3, and bring the job's results back to where the request asks."""
+
+import copy
+import json
+import secrets
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from traingate.errors import UsageError
+from traingate.jobs.code import ARCHIVE_NAME, stage_code
+from traingate.jobs.outputs import Courier, Delivery, Kind, _make_room, output_uri
+from traingate.jobs.request import SUBMIT_DIRECTORY, Request, hyperparameter
+from traingate.jobs.storage import Storage, StoredObject, download_all, join, local_path
+from traingate.remote import UnsupportedOnServiceError
+
+_TRANSFERS = 8
+
+
+class Staging:
+    """Making one settles `request`, which has no local path left in it, and uploads nothing yet."""
+
+    def __init__(self, original: Request, prefix: str, storage: Storage, scratch: Path) -> None:
+        self._original, self._storage, self._scratch = original, storage, scratch
+        # The random part makes sure that everything under it is ours to delete.
+        self.uri = join(prefix, f"{original['TrainingJobName']}-{secrets.token_hex(3)}")
+        self._uploads: list[tuple[str, str]] = []
+        self._folders_to_fetch: dict[str, str] = {}
+        self.request = self._with_code_staged()
+        for channel in self.request.get("InputDataConfig", ()):
+            self._stage_channel(channel)
+        self._stage_destination("OutputDataConfig", "S3OutputPath", "output")
+        self._stage_destination("CheckpointConfig", "S3Uri", "checkpoints")
+        self._stage_destination("TensorBoardOutputConfig", "S3OutputPath", "tensorboard")
+
+    def _with_code_staged(self) -> Request:
+        source = hyperparameter(self._original, SUBMIT_DIRECTORY) or ""
+        if local_path(source) is None:
+            return copy.deepcopy(self._original)
+        request, archive = stage_code(copy.deepcopy(self._original), self._scratch, self._storage)
+        if archive is not None:  # The job is not isolated, so the image downloads its code.
+            uri = join(self.uri, "source", ARCHIVE_NAME)
+            self._uploads.append((f"file://{archive}", uri))
+            was_json = self._original["HyperParameters"][SUBMIT_DIRECTORY] != source
+            request["HyperParameters"][SUBMIT_DIRECTORY] = json.dumps(uri) if was_json else uri
+        return request
+
+    def _stage_channel(self, channel: Request) -> None:
+        name, source = channel["ChannelName"], channel["DataSource"].get("S3DataSource")
+        if source is None or local_path(source["S3Uri"]) is None:
+            return
+        if source["S3DataType"] != "S3Prefix":
+            raise UnsupportedOnServiceError(
+                f"The channel {name} is a local manifest, whose entries SageMaker cannot reach.",
+                "Put the manifest and its objects on S3, or give the folder itself.",
+            )
+        objects = self._storage.list(source["S3Uri"]) if source["S3Uri"] != "file://" else []
+        if not objects:
+            raise UsageError(
+                f"The channel {name} has no files at {source['S3Uri']}, and SageMaker refuses an empty one.",
+                "Give the folder or file that holds the data.",
+            )
+        source["S3Uri"] = self._queue(objects, join(self.uri, "input", name, ""))
+
+    def _stage_destination(self, section: str, key: str, name: str) -> None:
+        uri = self.request.get(section, {}).get(key, "")
+        if local_path(uri) is None:
+            return
+        self._storage.require_writable(uri, f"{section}.{key}")
+        staged = self.request[section][key] = join(self.uri, name)
+        if section == "CheckpointConfig":
+            self._queue(self._storage.list(uri), staged)
+        if section != "OutputDataConfig":
+            self._folders_to_fetch[staged] = uri
+
+    def _queue(self, objects: list[StoredObject], folder: str) -> str:
+        self._uploads += [(stored.uri, join(folder, stored.key)) for stored in objects]
+        return folder
+
+    def upload(self, checkpoint: Callable[[], None]) -> None:
+        def copy_one(pair: tuple[str, str]) -> None:
+            checkpoint()
+            self._copy(*pair)
+
+        with ThreadPoolExecutor(_TRANSFERS) as pool:
+            list(pool.map(copy_one, self._uploads))
+
+    def fetch(self, kind: Kind, *, job_failed: bool) -> Delivery:
+        """Leave the model or the output as the local runner would have."""
+        stored, delivery = output_uri(self.request, kind), Delivery(output_uri(self._original, kind))
+        path = local_path(delivery.uri)
+        if path is None:
+            return delivery
+        if self.request["OutputDataConfig"].get("CompressionType") == "NONE":
+            download_all(self._storage, self._storage.list(join(stored, "")), self._scratch / kind)
+            courier = Courier(self._original, self._storage, self._scratch, lambda: None)
+            return courier.deliver(kind, {"service": self._scratch / kind}, job_failed=job_failed)
+        # The service names an artifact whether or not it made one.
+        delivery.saved = any(found.uri == stored for found in self._storage.list(stored))
+        if path.exists():
+            path = _make_room(path, delivery, protect=job_failed and kind == "model")
+        if delivery.saved:
+            self._copy(stored, f"file://{path}")
+        return delivery
+
+    def fetch_folders(self) -> None:
+        """Bring back checkpoints and TensorBoard files. A checkpoint that the job deleted goes here too."""
+        for staged, uri in self._folders_to_fetch.items():
+            present = self._storage.list(join(staged, ""))
+            for stored in present:
+                self._copy(stored.uri, join(uri, stored.key))
+            kept = {stored.uri for stored in present}
+            for source, target in self._uploads:
+                if target.startswith(join(staged, "")) and target not in kept:
+                    self._storage.delete(source)
+
+    def remove(self) -> None:
+        for stored in self._storage.list(join(self.uri, "")):
+            self._storage.delete(stored.uri)
+
+    def _copy(self, source: str, target: str) -> None:
+        with self._storage.open(source) as stream:
+            self._storage.upload(stream, target)
