@@ -1,0 +1,1 @@
+"""Prove the gate on a catalogue of broken and sound images."""

@@ -1,0 +1,124 @@
+"""Build the catalogue's images. The bases stay for the next run, and each case's image is removed."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from traingate.engine.client import connect, docker_errors
+from traingate.engine.containers import why_no_gpu
+from traingate.engine.workspace import Workspace
+from traingate.errors import UndecidedError
+from traingate.images.base import ensure_base
+from traingate.images.build import BuildError, build_context, build_image
+from traingate.images.identity import NoSuchImageError, resolve_image
+from traingate.images.programs import one_at_a_time, to_stderr
+from traingate.selftest.catalogue import (
+    CATALOGUE_DIR,
+    DEBIAN,
+    TENSORFLOW,
+    TENSORFLOW_GPU,
+    Case,
+    Recipe,
+    load_base,
+)
+
+REPOSITORY = "traingate-selftest"
+
+
+@dataclass(frozen=True)
+class BuiltCase:
+    image: str
+    baseline: str | None
+    folder: Path
+    """It holds the policy and the files that the policy names."""
+    policy: Path | None
+
+
+class Builder:
+    def __init__(self, *, debian: str | None = None, tensorflow: str | None = None) -> None:
+        self._debian = debian
+        self._bases = {TENSORFLOW: resolve_image(tensorflow).reference} if tensorflow else {}
+
+    def lacks_hardware(self, case: Case) -> bool:
+        return bool(case.hardware and why_no_gpu(self.base(DEBIAN)))
+
+    def prepare(self, cases: Sequence[Case]) -> None:
+        """Build the bases first and in turn, as they are slow, shared, and need the network."""
+        for recipe in (recipe for case in cases for recipe in (case, case.baseline) if recipe):
+            try:
+                self.base(recipe.base)
+            except BuildError as error:
+                raise UndecidedError(error.problem, "The build's output above says why.") from error
+
+    def base(self, name: str) -> str:
+        if name not in self._bases:
+            self._bases[name] = self._build_base(name)
+        return self._bases[name]
+
+    def _build_base(self, name: str) -> str:
+        if name == DEBIAN:
+            return ensure_base(self._debian)
+        if name in (TENSORFLOW, TENSORFLOW_GPU):
+            return build_image("cpu" if name == TENSORFLOW else "gpu", base_image=self.base(DEBIAN))
+        recipe = load_base(name)
+        parent = resolve_image(self.base(recipe.base)).id
+        tag = f"{REPOSITORY}:{name}-{hashlib.sha256(f'{parent}{recipe}'.encode()).hexdigest()[:10]}"
+        with one_at_a_time(CATALOGUE_DIR / "bases" / f"{name}.toml", to_stderr), Workspace() as workspace:
+            with suppress(NoSuchImageError):
+                return resolve_image(tag).reference
+            return build_context(_write_context(recipe, parent, workspace.path), tag)
+
+    @contextmanager
+    def built(self, case: Case) -> Iterator[BuiltCase]:
+        with Workspace() as workspace, ExitStack() as cleanup:
+            # The name says nothing, so that only the case's tag can speak of a GPU or a framework.
+            repository = f"{REPOSITORY}-{secrets.token_hex(4)}"
+            image = self._build(case, f"{repository}:{case.tag}", workspace.folder("image"), cleanup)
+            baseline = None
+            if case.baseline:
+                baseline = self._build(case.baseline, f"{repository}:old", workspace.folder("old"), cleanup)
+            folder = workspace.folder("project")
+            beside = {name: text for name, text in case.files.items() if not name.startswith("/")}
+            _write_files(beside | ({"traingate.toml": case.policy} if case.policy else {}), folder)
+            yield BuiltCase(image, baseline, folder, folder / "traingate.toml" if case.policy else None)
+
+    def _build(self, recipe: Recipe, tag: str, folder: Path, cleanup: ExitStack) -> str:
+        """With no cache, these layers are no other build's, so removing them disturbs nobody."""
+        parent = resolve_image(self.base(recipe.base)).id
+        context = str(_write_context(recipe, parent, folder))
+        with docker_errors("build a case"):
+            for event in connect().build(context, tag=tag, nocache=True, rm=True, forcerm=True, decode=True):
+                if "error" in event:
+                    raise UndecidedError(f"Could not build the image: {event['error']}")
+                if (stage := event.get("aux", {}).get("ID", parent)) != parent:
+                    cleanup.callback(_remove_image, stage)
+        cleanup.callback(_remove_image, tag)
+        return tag
+
+
+def _remove_image(reference: str) -> None:
+    import docker.errors
+
+    with docker_errors("remove an image"), suppress(docker.errors.NotFound):
+        connect().remove_image(reference)
+
+
+def _write_context(recipe: Recipe, parent: str, folder: Path) -> Path:
+    inside = {f"root{name}": text for name, text in recipe.files.items() if name.startswith("/")}
+    steps = ["FROM @BASE@", *(["COPY root /"] if inside else []), recipe.dockerfile]
+    _write_files({**inside, "Dockerfile": "\n".join(steps).replace("@BASE@", parent)}, folder)
+    return folder
+
+
+def _write_files(files: dict[str, str], folder: Path) -> None:
+    """The modes do not depend on the umask, and a script is executable."""
+    for name, text in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+        path.chmod(0o755 if "#!" in text[:3] else 0o644)
+        for parent in Path(name).parents[:-1]:
+            (folder / parent).chmod(0o755)
