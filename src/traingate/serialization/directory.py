@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import IO
 
-from traingate.serialization.extraction import ExtractionError, extract_tar
+from traingate.serialization.extraction import ExtractionError, Limits, extract_tar
 
 __all__ = ["deserialize_directory", "serialize_directory"]
 
@@ -28,7 +28,9 @@ def serialize_directory(path: str | os.PathLike[str]) -> str:
     return base64.b64encode(buffer.getbuffer()).decode("ascii")
 
 
-def deserialize_directory(text: str | bytes, output_directory: str | os.PathLike[str]) -> Path:
+def deserialize_directory(
+    text: str | bytes, output_directory: str | os.PathLike[str], *, limits: Limits | None = None
+) -> Path:
     """Restore the folder inside `output_directory`, and return its path.
 
     Line breaks in the text are ignored. A folder of that name with other content is never overwritten.
@@ -40,7 +42,7 @@ def deserialize_directory(text: str | bytes, output_directory: str | os.PathLike
     output = Path(output_directory)
     output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".traingate-", dir=output) as staging:
-        extract_tar(io.BytesIO(data), staging)
+        extract_tar(io.BytesIO(data), staging, limits=limits or Limits())
         entries = list(Path(staging).iterdir())
         if len(entries) != 1 or entries[0].is_symlink() or not entries[0].is_dir():
             raise ExtractionError("The tar does not hold exactly one folder, as serialize_directory's does.")
