@@ -50,7 +50,9 @@ def full_verdict(text="plain"):
                 metrics={text: ((0.0, 2.0), (25.0, 1.0), (50.0, 0.0))},
             ),
         ),
-        comparisons=(Comparison(check="baseline.size", what=text, baseline=text, candidate=text, worse=True),),
+        comparisons=(
+            Comparison(check="baseline.size", what=text, baseline=text, candidate=text, worse=True),
+        ),
         unused_waivers=(waiver,),
         expired_waivers=(waiver,),
     )

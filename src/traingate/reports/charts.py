@@ -26,7 +26,9 @@ class Chart:
     curves: list[Curve]
     ticks: list[tuple[float, str]]
     """The height and the label of each grid line."""
-    seconds: float
+    first: float
+    last: float
+    """The times of the first and last point, in seconds since their jobs started."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,14 @@ def metric_charts(verdict: Verdict) -> list[Chart]:
 
 def _chart(metric: str, jobs: Sequence[JobRecord]) -> Chart:
     points = [point for job in jobs for point in job.metrics.get(metric, ())]
-    seconds = max(max(time for time, _ in points), 0.001)
+    first, last = min(time for time, _ in points), max(time for time, _ in points)
     # Halves, because the difference of two finite values need not be finite.
     low, high = min(value / 2 for _, value in points), max(value / 2 for _, value in points)
 
     def place(time: float, value: float) -> tuple[float, float]:
         share = (value / 2 - low) / (high - low) if high > low else 0.5
-        return round(max(time, 0) / seconds * WIDTH, 1), round((1 - share) * HEIGHT, 1)
+        progress = (time - first) / (last - first) if last > first else 0.5
+        return round(progress * WIDTH, 1), round((1 - share) * HEIGHT, 1)
 
     curves = [
         Curve(job, [place(*point) for point in _thinned(history)], f"{history[-1][1]:.4g}", number % COLOURS)
@@ -66,7 +69,7 @@ def _chart(metric: str, jobs: Sequence[JobRecord]) -> Chart:
         if (history := job.metrics.get(metric))
     ]
     levels = dict.fromkeys((2 * low, low + high, 2 * high))
-    return Chart(metric, curves, [(place(0, level)[1], f"{level:.3g}") for level in levels], seconds)
+    return Chart(metric, curves, [(place(0, level)[1], f"{level:.3g}") for level in levels], first, last)
 
 
 def _thinned(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:

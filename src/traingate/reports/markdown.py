@@ -8,6 +8,8 @@ from traingate.text import printable
 
 MAX_FINDINGS = 30
 MAX_ROWS = 200
+# Whatever could start markup, a list, a link, a mention or an emoji.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#!@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")
 _MARKS = {"approved": "✅", "rejected": "❌", "undecided": "❓"}
 
 
@@ -43,7 +45,7 @@ def _finding(verdict: Verdict, check: CheckResult) -> list[str]:
     return [
         f"### {_code(check.id)}: {wording.status(check)}",
         _fenced(wording.shortened(check.problem, 3000)),
-        f"**Remedy:** {_text(check.remedy)}" if check.remedy else "",
+        f"**Remedy:** {_prose(check.remedy)}" if check.remedy else "",
         _text(wording.waiver_terms(check.waiver)) if check.waiver else "",
         f"**Reproduce:** {_code(check.reproduce)}" if check.reproduce else "",
         *(
@@ -65,10 +67,16 @@ def _one_line(text: str, limit: int) -> str:
 
 
 def _text(text: str, limit: int = 1000) -> str:
-    """Escape whatever could start markup, a link, a mention or an emoji."""
-    return re.sub(
-        r"[\\`*_\[\]<>|~&$#!@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )", r"\\\g<0>", _one_line(text, limit)
-    )
+    return _escaped(_one_line(text, limit))
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
+
+
+def _prose(text: str) -> str:
+    parts = wording.prose_and_code(_one_line(text, 1000))
+    return "".join(_code(part) if is_code else _escaped(part) for part, is_code in parts)
 
 
 def _fence_for(text: str, shortest: int) -> str:

@@ -47,7 +47,7 @@ def console_for(stream: TextIO) -> Console:
 
 @contextmanager
 def live_progress() -> Iterator[events.Progress]:
-    """Yield a listener that prints a line for each check, and on a terminal what is running now.
+    """Yield a listener that prints a line for each check that applies, and on a terminal what is running now.
 
     It prints no text from the image: which of that is secret is known only when the run ends.
     """
@@ -80,7 +80,8 @@ class _Listener:
             case events.CheckFinished(result):
                 self._done += 1
                 seconds = f"  {wording.duration(result.seconds)}" if result.seconds >= 1 else ""
-                self._console.print(_status_line(result, "  ").append(seconds, "dim"))
+                if wording.status(result) != "skipped":
+                    self._console.print(_status_line(result, "  ").append(seconds, "dim"))
             case events.JobStarted(name):
                 self._jobs.append(name)
             case events.JobFinished(job):

@@ -1,5 +1,6 @@
 """The words and the order that all reports share."""
 
+import re
 from collections import Counter
 
 from traingate.gate.verdict import Attempt, CheckResult, ImageRecord, Verdict, Waiver
@@ -92,6 +93,12 @@ def image_facts(image: ImageRecord) -> str:
     frameworks = [f"{name} {version}" for name, version in image.frameworks.items()]
     facts = [image.id[:19], human_size(image.size), image.kind, "GPU" if image.gpu else "", *frameworks]
     return ", ".join(filter(None, facts))
+
+
+def prose_and_code(text: str) -> list[tuple[str, bool]]:
+    """Split our own sentences at their `backticks`, marking the parts that are code."""
+    parts = re.split(r"(?<![^\s(])`([^`\s][^`\n]*)`(?!`)", text)
+    return [(part, number % 2 == 1) for number, part in enumerate(parts) if part]
 
 
 def duration(seconds: float) -> str:

@@ -65,7 +65,8 @@ class Builder:
             return build_image("cpu" if name == TENSORFLOW else "gpu", base_image=self.base(DEBIAN))
         recipe = load_base(name)
         parent = resolve_image(self.base(recipe.base)).id
-        tag = f"{REPOSITORY}:{name}-{hashlib.sha256(f'{parent}{recipe}'.encode()).hexdigest()[:10]}"
+        digest = hashlib.sha256(f"{parent}{recipe.files}{recipe.dockerfile}".encode()).hexdigest()
+        tag = f"{REPOSITORY}:{name}-{digest[:10]}"
         with one_at_a_time(CATALOGUE_DIR / "bases" / f"{name}.toml", to_stderr), Workspace() as workspace:
             with suppress(NoSuchImageError):
                 return resolve_image(tag).reference

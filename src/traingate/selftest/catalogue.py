@@ -1,5 +1,6 @@
 """Read resources/defects: one TOML file for each image, and what the gate must say about it."""
 
+import json
 import random
 import re
 import string
@@ -20,6 +21,7 @@ CATALOGUE_DIR = RESOURCES_DIR / "defects"
 DEBIAN, TENSORFLOW, TENSORFLOW_GPU = "debian", "tensorflow", "tensorflow-gpu"
 """The bases that have no file: the slim base, and what `traingate build` makes."""
 
+_RESOURCE = re.compile(r"@RESOURCE (\S+)@")
 _RANDOM = re.compile(r"@RANDOM_(UPPER_)?(\d+)@")
 
 
@@ -80,8 +82,13 @@ def _load(path: Path) -> Case:
         return secrets[-1]
 
     table = tomllib.loads(_RANDOM.sub(invent, path.read_text(encoding="utf-8")))
+    table["policy"] = _RESOURCE.sub(_locate, table.get("policy", ""))
     # The id of an AWS key is the one upper-case form, and is no secret.
     return build(Case, {**table, "name": path.stem, "secrets": [s for s in secrets if not s.isupper()]})
+
+
+def _locate(match: re.Match[str]) -> str:
+    return json.dumps(str(min(RESOURCES_DIR.glob(match[1]), default=match[1])), ensure_ascii=False)
 
 
 def select(cases: Sequence[Case], words: Sequence[str]) -> list[Case]:

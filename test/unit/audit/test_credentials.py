@@ -88,7 +88,9 @@ def test_finds_a_key_that_straddles_two_reads(offset):
     assert len(found_in("\n" * offset + private_key() + "\n" * 2**15)) == 1
 
 
-@pytest.mark.parametrize("start", ["://a:", "machine a ", "-----BEGIN PRIVATE KEY-----", "TOKEN=", AWS_ID + " "])
+@pytest.mark.parametrize(
+    "start", ["://a:", "machine a ", "-----BEGIN PRIVATE KEY-----", "TOKEN=", AWS_ID + " "]
+)
 def test_a_file_of_false_starts_is_read_to_its_end(start):
     assert [found.kind for found in found_in(start * 20_000 + f"\n{GITHUB_TOKEN}")] == ["a GitHub token"]
 
@@ -137,7 +139,9 @@ def test_a_key_is_excused_only_by_its_own_public_half(make, form):
         return authorised_keys(file_of(line + b" root@build\n"))
 
     key = make()
-    pem = key.private_bytes(encodings.Encoding.PEM, getattr(encodings.PrivateFormat, form), encodings.NoEncryption())
+    pem = key.private_bytes(
+        encodings.Encoding.PEM, getattr(encodings.PrivateFormat, form), encodings.NoEncryption()
+    )
     found = found_in(pem, "/root/.ssh/id")
     assert [bool(entry.doubt) for entry in excuse_cluster_keys(found, public(key))] == [True]
     assert [bool(entry.doubt) for entry in excuse_cluster_keys(found, public(make()))] == [False]

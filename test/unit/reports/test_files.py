@@ -78,7 +78,9 @@ def test_junit_is_not_green_when_nothing_was_shown():
 
 def test_junit_keeps_failures_within_the_cases_that_codebuild_shows():
     passed = [CheckResult(id=f"tests.t{number}", outcome="passed") for number in range(600)]
-    root = ElementTree.fromstring(render_junit(verdict_of(*passed, CheckResult(id="tests.z", outcome="failed"))))
+    root = ElementTree.fromstring(
+        render_junit(verdict_of(*passed, CheckResult(id="tests.z", outcome="failed")))
+    )
     assert root.get("tests") == "601"
     assert root.find("testsuite/testcase").get("name") == "tests.z"
 
@@ -95,7 +97,7 @@ def structure(markdown):
         (token.type, token.content if token.type.startswith("html") else "")
         for block in blocks
         for token in [block, *(block.children or [])]
-        if token.type != "text"
+        if token.type not in ("text", "code_inline")
     ]
 
 

@@ -36,13 +36,17 @@ def test_the_verdict_comes_first_and_the_gravest_finding_next():
 def test_the_page_needs_nothing_else():
     page = Page(full_verdict())
     ids = {f"#{attributes['id']}" for _, attributes in page.tags if "id" in attributes}
-    targets = [attributes[name] for _, attributes in page.tags for name in ("href", "src") if name in attributes]
+    targets = [
+        attributes[name] for _, attributes in page.tags for name in ("href", "src") if name in attributes
+    ]
     assert targets
     assert set(targets) <= ids
     assert "url(" not in page.text
 
 
-@pytest.mark.parametrize("text", ["<script>alert(1)</script>", '"><img src=x onerror=y>', "</pre></title>{{ 7 }}"])
+@pytest.mark.parametrize(
+    "text", ["<script>alert(1)</script>", '"><img src=x onerror=y>', "</pre></title>{{ 7 }}"]
+)
 def test_text_stays_text(text):
     page = Page(full_verdict(text))
     assert page.shape == Page(full_verdict()).shape
@@ -79,5 +83,7 @@ def test_any_finite_history_stays_inside_the_chart(values):
 
 
 def test_the_timeline_shows_each_attempt_once():
-    bars = [(bar.label, bar.status, bar.start, bar.width, bar.tone) for bar in charts.timeline(full_verdict())]
+    bars = [
+        (bar.label, bar.status, bar.start, bar.width, bar.tone) for bar in charts.timeline(full_verdict())
+    ]
     assert bars == [("mnist", "Retried", 1, 2, "lost"), ("mnist", "Failed", 25, 50, "blamed")]

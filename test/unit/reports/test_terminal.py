@@ -58,7 +58,9 @@ def test_text_cannot_act_on_a_terminal_or_a_ci_service(capsys):
     assert not [line for line in shown.splitlines() if line.lstrip().startswith("::")]
 
 
-@pytest.mark.parametrize(("variables", "coloured"), [(["FORCE_COLOR"], True), (["FORCE_COLOR", "NO_COLOR"], False)])
+@pytest.mark.parametrize(
+    ("variables", "coloured"), [(["FORCE_COLOR"], True), (["FORCE_COLOR", "NO_COLOR"], False)]
+)
 def test_colour_follows_the_usual_variables(variables, coloured, capsys, monkeypatch):
     for name in variables:
         monkeypatch.setenv(name, "1")
