@@ -78,6 +78,13 @@ def cpu_image():
 
 
 @pytest.fixture(scope="session")
+def image_uri(request, processor):
+    """Our own suites test the image that --traingate-image names, or else our CPU image."""
+    given = request.config.getoption("--traingate-image")
+    return given.replace("{processor}", processor) if given else request.getfixturevalue("cpu_image")
+
+
+@pytest.fixture(scope="session")
 def keras2_image():
     """TensorFlow 2.15.1, for test/slow only."""
     return built("TRAINGATE_TEST_KERAS2_IMAGE", "cpu", "--tensorflow", "2.15.1")

@@ -39,3 +39,7 @@ class UndecidedError(TraingateError):
 
 class InfrastructureError(UndecidedError):
     """Docker, the disk or the network failed. The image is not to blame, and a retry may help."""
+
+
+class NoGpuError(UndecidedError):
+    """The daemon has no GPU to give."""

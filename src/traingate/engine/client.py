@@ -56,3 +56,23 @@ def docker_errors(action: str) -> Iterator[None]:
         raise InfrastructureError(
             f"Docker could not {action}: {detail}", "Run `traingate doctor` to check this machine."
         ) from error
+
+
+def create_from_config(config: dict[str, Any]) -> str:
+    """Create a container from the Engine API's own fields, and return its id."""
+    import docker.errors
+
+    with docker_errors("create a container"):
+        try:
+            return str(connect().create_container_from_config(config)["Id"])
+        except docker.errors.APIError as error:
+            if "bind source path does not exist" in str(error):
+                raise unseen_files(str(error.explanation)) from error
+            raise
+
+
+def unseen_files(evidence: str) -> UndecidedError:
+    return UndecidedError(
+        f"The Docker daemon cannot see this machine's files ({evidence}).",
+        "Run the daemon on this machine, or set TRAINGATE_SCRATCH to a folder that both see under one path.",
+    )

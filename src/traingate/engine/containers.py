@@ -3,15 +3,16 @@
 import functools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from traingate.engine.client import connect, docker_errors
+from traingate.engine.client import connect, create_from_config, docker_errors
+from traingate.engine.idle import empty_image
 from traingate.engine.shutdown import clean_up_at_exit, forget
 from traingate.engine.workspace import Workspace
-from traingate.errors import TraingateError, UndecidedError
+from traingate.errors import NoGpuError, TraingateError
 
 MAX_OUTPUT_BYTES = 16 * 2**20
 _ALL_GPUS = [{"Driver": "", "Count": -1, "Capabilities": [["gpu"]]}]
@@ -21,10 +22,6 @@ _IMAGE_FAULTS = ("exec: ", "unable to find user", "unable to find group", "chdir
 
 class CannotStartError(TraingateError):
     """The image's own program or user kept the container from starting."""
-
-
-class NoGpuError(UndecidedError):
-    """The daemon has no GPU to give."""
 
 
 @dataclass(frozen=True)
@@ -79,20 +76,7 @@ def create_container(
             **(host_config or {}),
         },
     }
-    import docker.errors
-
-    with docker_errors("create a container"):
-        try:
-            container: str = connect().create_container_from_config(body)["Id"]
-        except docker.errors.APIError as error:
-            if "bind source path does not exist" in str(error):
-                raise UndecidedError(
-                    f"The Docker daemon cannot see this machine's files ({error.explanation}).",
-                    "Run the daemon on this machine, or set TRAINGATE_SCRATCH to a folder that both see "
-                    "under the same path.",
-                ) from error
-            raise
-    return container
+    return create_from_config(body)
 
 
 def start_container(container: str) -> None:
@@ -215,10 +199,12 @@ def _run_to_end(container: str, timeout: float) -> Completed:
     )
 
 
-def why_no_gpu(image: str) -> str | None:
-    """Ask Docker for the GPUs with this image, and return its reason if it has none."""
-    try:
-        run_once(image, ["true"], gpus=True, timeout=60)
-    except NoGpuError as error:
-        return error.problem
+def why_no_gpu(image: str | None = None) -> str | None:
+    """Ask Docker for the GPUs, with this image or else an empty one, and return its reason if it has none."""
+    with ExitStack() as stack:
+        image = image or stack.enter_context(empty_image(stack.enter_context(Workspace()).labels))
+        try:
+            run_once(image, ["true"], gpus=True, timeout=60)
+        except NoGpuError as error:
+            return error.problem
     return None

@@ -11,13 +11,13 @@ import shutil
 import stat
 import tarfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from traingate.engine.client import connect, docker_errors
+from traingate.engine.idle import IDLE_MOUNT, idle_container
 from traingate.errors import InfrastructureError
 
-_MOUNT = "/reclaim"
 _Entry = tuple[Path, os.stat_result]
 
 
@@ -36,12 +36,13 @@ def reclaim(root: Path, labels: Mapping[str, str]) -> None:
     blocked = list(_blocked_entries(root))
     if not blocked:
         return
-    with docker_errors("hand back the files that the container wrote"), ExitStack() as cleanup:
-        container = _idle_container(root, labels, cleanup)
+    with (
+        docker_errors("hand back the files that the container wrote"),
+        idle_container(root, labels) as container,
+    ):
         while blocked:
             _take_over(container, root, blocked)
-            beneath = [found for path, _ in blocked if path.is_dir() for found in _blocked_entries(path)]
-            blocked = beneath
+            blocked = [found for path, _ in blocked if path.is_dir() for found in _blocked_entries(path)]
 
 
 def _blocked_entries(folder: Path) -> Iterator[_Entry]:
@@ -56,20 +57,6 @@ def _blocked_entries(folder: Path) -> Iterator[_Entry]:
                     yield Path(entry.path), entry.stat(follow_symlinks=False)
                 elif is_folder:
                     pending.append(Path(entry.path))
-
-
-def _idle_container(root: Path, labels: Mapping[str, str], cleanup: ExitStack) -> str:
-    """Create, and never start, a container of an empty image with `root` mounted."""
-    docker = connect()
-    name = f"traingate-reclaim-{secrets.token_hex(6)}"
-    changes = [f'LABEL {key}="{value}"' for key, value in labels.items()]
-    docker.import_image_from_data(bytes(1024), repository=name, changes=changes)
-    cleanup.callback(docker.remove_image, name)
-    mounts = [{"Type": "bind", "Source": str(root), "Target": _MOUNT}]
-    config = {"Image": name, "Cmd": ["none"], "HostConfig": {"Mounts": mounts, "NetworkMode": "none"}}
-    container: str = docker.create_container_from_config(config)["Id"]
-    cleanup.callback(docker.remove_container, container)
-    return container
 
 
 def _take_over(container: str, root: Path, entries: list[_Entry]) -> None:
@@ -89,7 +76,7 @@ def _take_over(container: str, root: Path, entries: list[_Entry]) -> None:
                 member.linkname, member.name = member.name, f".link-{secrets.token_hex(8)}"
                 links.append(root / member.name)
             archive.addfile(member)
-    docker.put_archive(container, _MOUNT, buffer.getvalue())
+    docker.put_archive(container, IDLE_MOUNT, buffer.getvalue())
     for link in links:
         with suppress(FileNotFoundError):
             link.unlink()

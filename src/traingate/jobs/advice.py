@@ -20,11 +20,8 @@ def advise(
 
 
 def _about_hosts(plan: Plan, hosts: Sequence[HostResult]) -> Iterator[str]:
-    if any(host.start_error or "[FATAL tini" in host.log_tail[:200] for host in hosts):
-        yield (
-            f"The command {plan.command} could not start. Put an executable `train` on PATH, set an ENTRYPOINT, "
-            f"or install sagemaker-training. `traingate check {plan.image.reference}` names the exact cause."
-        )
+    if any(host.exit_code in (126, 127) for host in hosts) and (fault := _start_fault(plan)):
+        yield fault
     elif plan.command[1:] and any(host.exit_code and not host.aborted for host in hosts):
         yield f"The container's command was {plan.command}; hyperparameters are not passed as arguments to it."
     for host in hosts:
@@ -32,6 +29,18 @@ def _about_hosts(plan: Plan, hosts: Sequence[HostResult]) -> Iterator[str]:
             yield f"{host.name} exited 0, which SageMaker takes for success, but wrote a failure file."
         if host.killed_after_grace and not host.aborted:
             yield f"{host.name} was still running {plan.options.grace_seconds:g} s after SIGTERM, and was killed."
+
+
+def _start_fault(plan: Plan) -> str | None:
+    from traingate.audit.startup import StartFault, trace_start
+
+    if plan.command != [*plan.image.entrypoint, "train"]:
+        return None
+    try:
+        trace_start(plan.image)
+    except StartFault as fault:
+        return f"{fault.problem} {fault.remedy}"
+    return None
 
 
 def _about_channels(plan: Plan) -> Iterator[str]:

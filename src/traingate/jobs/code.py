@@ -10,6 +10,7 @@ from traingate.errors import UsageError
 from traingate.jobs.request import SUBMIT_DIRECTORY, Request, channel_request, hyperparameter
 from traingate.jobs.storage import Storage, local_path
 
+CODE_FOLDER = "/opt/ml/code"
 ARCHIVE_NAME = "sourcedir.tar.gz"
 CHANNEL_ARCHIVE = f"/opt/ml/input/data/code/{ARCHIVE_NAME}"
 # Without isolation SageMaker has no code channel: the image downloads the archive. This stands in for S3.

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from traingate.engine.containers import Mount
 from traingate.jobs.channels import Channel
 from traingate.jobs.cluster import Host, resource_config
-from traingate.jobs.code import STAND_IN_ARCHIVE
+from traingate.jobs.code import CODE_FOLDER, STAND_IN_ARCHIVE
 from traingate.jobs.pipes import PipeFeeder
 from traingate.jobs.plan import Plan
 from traingate.jobs.storage import clone_file, download_all, join, make_shared_folder, open_regular_file
@@ -56,6 +56,8 @@ class HostLayout:
             archive = self.folder(str(place.parent)) / place.name
             clone_file(plan.code_archive, archive)
             archive.chmod(0o644)
+        if plan.needs_code_folder:
+            self.folder(CODE_FOLDER)
         for channel in channels:
             self._add_channel(channel, cleanup, fail)
         self._add_synced_folders(cleanup)

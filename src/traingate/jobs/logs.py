@@ -6,9 +6,10 @@ import re
 import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TextIO
 
 import regex
 
@@ -23,11 +24,12 @@ _REGEX_SECONDS = 5
 _COLOUR = re.compile("\x1b\\[[0-9;]*[A-Za-z]|\x08")
 
 
-def print_log(host: str, lines: list[str]) -> None:
-    """A log handler that writes to stderr, each line after its host's name."""
+def print_log(host: str, lines: list[str], stream: TextIO | None = None) -> None:
+    """A log handler that prints each line after its host's name, by default to stderr."""
     text = f"{host} | " + f"\n{host} | ".join(lines)
-    sys.stderr.write(printable(_COLOUR.sub("", text)) + "\n")
-    sys.stderr.flush()
+    # A closed pipe or a narrow encoding costs log lines, never the job.
+    with suppress(OSError, ValueError):
+        print(printable(_COLOUR.sub("", text)) + "\n", end="", file=stream or sys.stderr, flush=True)
 
 
 class LineSplitter:

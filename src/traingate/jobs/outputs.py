@@ -53,7 +53,7 @@ class Courier:
         delivery.warnings = _tree_warnings(kind, tree, packed)
         path = local_path(delivery.uri)
         if path is not None and path.exists():
-            path = _make_room(path, delivery, protect=job_failed and kind == "model")
+            path = make_room(path, delivery, protect=job_failed and kind == "model")
         if tree.empty:
             return delivery
         if path is None:
@@ -95,7 +95,7 @@ class Courier:
             shutil.rmtree(partial, ignore_errors=True)
 
 
-def _make_room(path: Path, delivery: Delivery, *, protect: bool) -> Path:
+def make_room(path: Path, delivery: Delivery, *, protect: bool) -> Path:
     """Deal with an earlier job's result, and return where this job's goes."""
     if protect and delivery.saved:
         path = path.with_name(path.name.replace("model", "model.failed"))

@@ -1,5 +1,6 @@
 """Everything that can be settled, and refused, before a container exists."""
 
+import functools
 import math
 import os
 import re
@@ -11,12 +12,13 @@ from typing import Any
 from traingate import aws
 from traingate.engine.workspace import Workspace
 from traingate.errors import UsageError
+from traingate.images.contents import ImageFiles
 from traingate.images.identity import Image, resolve_image
 from traingate.jobs.channels import Channel, plan_channels
 from traingate.jobs.cluster import Host, plan_hosts
-from traingate.jobs.code import stage_code
+from traingate.jobs.code import CODE_FOLDER, stage_code
 from traingate.jobs.options import JobOptions
-from traingate.jobs.request import LOCAL_ACCOUNT, Request
+from traingate.jobs.request import LOCAL_ACCOUNT, PROGRAM, Request, hyperparameter
 from traingate.jobs.storage import Storage
 from traingate.jobs.validation import validate_request
 
@@ -39,6 +41,16 @@ class Plan:
     @property
     def isolated(self) -> bool:
         return bool(self.request.get("EnableNetworkIsolation"))
+
+    @functools.cached_property
+    def needs_code_folder(self) -> bool:
+        """A user other than root cannot create /opt/ml/code, so one is provided unless code is baked there."""
+        if self.image.user.partition(":")[0] in ("", "0", "root") or not hyperparameter(
+            self.request, PROGRAM
+        ):
+            return False
+        with ImageFiles(self.image) as files:
+            return files.stat(CODE_FOLDER) is None or not files.walk(CODE_FOLDER, 2)
 
     @property
     def command(self) -> list[str]:

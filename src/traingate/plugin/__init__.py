@@ -2,8 +2,10 @@
 
 pytest_plugins = [
     "traingate.plugin.options",
+    "traingate.plugin.errors",
     "traingate.plugin.images",
     "traingate.plugin.jobs",
     "traingate.plugin.models",
     "traingate.plugin.goldens",
+    "traingate.plugin.gate",
 ]

@@ -1,0 +1,59 @@
+"""traingate doctor"""
+
+import argparse
+import importlib.metadata
+from collections.abc import Callable
+
+from traingate.engine import health
+from traingate.engine.containers import why_no_gpu
+from traingate.errors import ExitStatus, TraingateError
+from traingate.images.identity import resolve_image
+from traingate.text import printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("image", nargs="?", metavar="IMAGE", help="also check that Docker has this image")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    ready = _show("scratch", health.scratch_space) & _show("docker", health.daemon)
+    if ready:
+        ready = _show("files", health.shared_files)
+        if arguments.image:
+            ready &= _show("image", lambda: resolve_image(arguments.image).id)
+        _show("gpu", _gpu, needed=False)
+        _show("clean", health.leftovers, needed=False)
+    _show("sdk", _sdk, needed=False)
+    print("This machine can run jobs." if ready else "This machine cannot run jobs yet.")
+    return ExitStatus.GOOD if ready else ExitStatus.UNDECIDED
+
+
+def _show(topic: str, probe: Callable[[], str], *, needed: bool = True) -> bool:
+    try:
+        state, text = "ok", probe()
+    except TraingateError as error:
+        state, text = "FAIL" if needed else "note", str(error)
+    print(f"{state:5} {topic:8} " + printable(text).replace("\n", "\n" + " " * 15), flush=True)
+    return state == "ok"
+
+
+def _gpu() -> str:
+    if reason := why_no_gpu():
+        raise TraingateError(reason, "GPU tests will skip, and a GPU image stays undecided.")
+    return "Docker can give GPUs"
+
+
+def _sdk() -> str:
+    try:
+        version = importlib.metadata.version("sagemaker")
+    except importlib.metadata.PackageNotFoundError:
+        raise TraingateError(
+            "The SageMaker SDK is not installed; the commands do not need it.",
+            "For estimators run: pip install 'traingate[sdk]' (or [sdk3] for ModelTrainer)",
+        ) from None
+    if not version.startswith("2."):
+        raise TraingateError(
+            f"SageMaker SDK {version} works with traingate.sdk.ModelTrainer; LocalSession needs v2.",
+            "For estimators, in an environment of its own run: pip install 'traingate[sdk]'",
+        )
+    return f"SageMaker SDK {version}"

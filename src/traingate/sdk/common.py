@@ -1,0 +1,27 @@
+"""What the adapters for both SDK releases do alike."""
+
+import dataclasses
+import sys
+
+from traingate.jobs import JobOptions, JobResult
+from traingate.jobs.logs import print_log
+from traingate.jobs.request import LOCAL_ACCOUNT
+from traingate.text import printable
+
+
+def role_arn(role: str) -> str:
+    """No role is assumed locally, so a bare name needs no look-up in IAM."""
+    return role if role.startswith("arn:") else f"arn:aws:iam::{LOCAL_ACCOUNT}:role/{role}"
+
+
+def with_printed_logs(options: JobOptions) -> JobOptions:
+    """The SDK prints a job's log to stdout."""
+    if options.on_log is not None:
+        return options
+    return dataclasses.replace(options, on_log=lambda host, lines: print_log(host, lines, sys.stdout))
+
+
+def print_warnings(result: JobResult) -> None:
+    stopped = [f"The job ended as {result.secondary_status}."] if result.status == "Stopped" else []
+    for warning in (*stopped, *result.warnings):
+        print(f"traingate: warning: {printable(warning)}", file=sys.stderr)
