@@ -20,6 +20,13 @@ from support.signing import openssl
 
 USER, PASSWORD, IDENTITY_TOKEN = "releaser", "correct:horse", "a-refresh-token"
 
+# Instructions for `make_image`: a few programs of the base and nothing else, so that a push is quick.
+ONLY_A_SHELL = (
+    "RUN mkdir /small && for name in sh grep ls sleep tee; do "
+    "cp -L --parents /bin/$name $(ldd /bin/$name | grep -o '/[^ ]*') /small; done\n"
+    "FROM scratch\nCOPY --from=0 /small /"
+)
+
 
 class Registry:
     def __init__(self, folder, auth=None, tls=None):

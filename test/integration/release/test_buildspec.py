@@ -1,0 +1,160 @@
+"""The real buildspec.yml, and the documented commands, on small images of a user's own."""
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from support.codebuild import ROOT, load_buildspec, run_build
+from support.registries import ONLY_A_SHELL
+from traingate import aws
+
+SOUND = "echo weights > /opt/ml/model/weights.txt"
+BROKEN = "echo 'out of data' > /opt/ml/output/failure"
+
+
+@pytest.fixture(scope="module")
+def shell_image(make_image):
+    return make_image(ONLY_A_SHELL)
+
+
+@pytest.fixture
+def project(tmp_path, shell_image, registry, keys):
+    source, number = tmp_path / "source", secrets.randbelow(10**9) * 10
+    source.mkdir()
+    (source / "traingate.toml").write_text('required = ["model.present"]\n')
+    (source / "Dockerfile").write_text(f"FROM {shell_image}\nCOPY train /usr/local/bin/\n")
+    (source / ".dockerignore").write_text("*\n!train\n")
+    project = SimpleNamespace(source=source, repository=f"{registry.host}/trainer", number=number)
+
+    def commit(program):
+        (source / "train").write_text(f"#!/bin/sh\n# {project.number}\n{program}\n")
+        (source / "train").chmod(0o755)
+
+    def build(program, spec=None, **overrides):
+        project.number += 1
+        commit(program)
+        variables = {
+            "INSTALL": "",
+            "BUILD_CONTEXT": ".",
+            "POLICY": "traingate.toml",
+            "RELEASE_REPOSITORY": project.repository,
+            "SIGNING_KEY": keys.private,
+            "PUBLIC_KEY": keys.public,
+        }
+        return run_build(spec or load_buildspec(), source, variables | overrides, project.number)
+
+    project.commit, project.build = commit, build
+    yield project
+    for built in range(number, project.number + 1):
+        subprocess.run(["docker", "rmi", "-f", f"traingate-candidate:cpu-build-{built}"], capture_output=True)
+
+
+def report_of(project):
+    return json.loads((project.source / "traingate-report/report.json").read_text())
+
+
+def assert_published(build):
+    assert [path.name for path in build.reports] == ["junit.xml"]
+    assert "report.html" in [path.name for path in build.artifacts]
+
+
+def test_sound_images_are_released_and_a_broken_one_is_not(project, registry, keys, cli):
+    first = project.build(SOUND)
+    assert first.succeeded, first.log
+    assert_published(first)
+    digest = registry.manifest("trainer", f"cpu-build-{project.number}")[0]
+    assert first.exported == {"RELEASED_IMAGE": f"{project.repository}@{digest}"}
+    first_report, released = report_of(project), registry.files()
+    assert first_report["baseline"] is None
+
+    broken = project.build(BROKEN)
+    assert broken.phases == {"install": True, "pre_build": True, "build": False, "post_build": True}
+    assert_published(broken)
+    assert report_of(project)["verdict"] == "rejected"
+    assert (registry.files(), broken.exported) == (released, {"RELEASED_IMAGE": ""})
+
+    # Even if the build were taken for a success, the signed verdict would keep the image in.
+    spec = load_buildspec()
+    spec["phases"]["pre_build"]["commands"].pop(0)
+    del spec["phases"]["build"]
+    project.number -= 1
+    fooled = project.build(BROKEN, spec)
+    assert not fooled.phases["post_build"]
+    assert "The image was rejected" in fooled.log
+    assert registry.files() == released
+
+    second = project.build(SOUND)
+    assert second.succeeded, second.log
+    assert report_of(project)["baseline"]["id"] == first_report["image"]["id"]
+    latest = cli("verify", f"{project.repository}:cpu-latest", "--key", keys.public, "--json")
+    assert (
+        json.loads(latest.out)["image"]
+        == second.exported["RELEASED_IMAGE"]
+        != first.exported["RELEASED_IMAGE"]
+    )
+
+
+def test_a_pull_request_is_gated_but_neither_signed_nor_released(project, registry):
+    build = project.build(SOUND, CODEBUILD_WEBHOOK_EVENT="PULL_REQUEST_UPDATED", SIGNING_KEY="", POLICY="")
+    assert build.succeeded, build.log
+    assert_published(build)
+    assert "attestation.json" not in [path.name for path in build.artifacts]
+    assert registry.files() == {}
+
+
+def test_a_registry_that_is_down_does_not_pass_for_a_first_release(project, registry):
+    registry.kill()
+    build = project.build(SOUND)
+    assert not build.phases["build"]
+    assert "does not answer" in build.log
+
+
+def run_documented(script, project, **variables):
+    """Run it with this test's names in place of the examples'."""
+    script = script.replace("registry.example.com/ml/trainer", project.repository)
+    script = script.replace("trainer:candidate", f"traingate-candidate:cpu-build-{project.number}")
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-ec", script],
+        cwd=project.source,
+        env=os.environ | variables | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def first_block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_commands_of_the_release_page(project):
+    project.commit(SOUND)
+    script = "docker build --tag trainer:candidate .\n" + first_block("release.md", "sh")
+    assert f"Approved: {project.repository}@sha256:" in run_documented(script, project)
+
+
+def test_the_github_workflow_with_a_kms_key(project, registry, fake_aws):
+    project.commit(SOUND)
+    key = aws.client("kms").create_key(KeyUsage="SIGN_VERIFY", KeySpec="ECC_NIST_P256")["KeyMetadata"]["Arn"]
+    steps = yaml.safe_load(first_block("codebuild.md", "yaml"))["jobs"]["release"]["steps"]
+    commands = [step["run"] for step in steps if "run" in step and not step["run"].startswith("pip ")]
+
+    run_documented(
+        "\n".join(commands),
+        project,
+        REPOSITORY=project.repository,
+        KEY=f"awskms:{key}",
+        GITHUB_RUN_NUMBER="7",
+    )
+
+    assert registry.manifest("trainer", "latest") == registry.manifest("trainer", "run-7")
