@@ -2,17 +2,18 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from traingate.artifacts import names
 from traingate.artifacts.findings import Finding, finding
-from traingate.artifacts.records import Kind
+from traingate.artifacts.records import Kind, Model
 from traingate.artifacts.scan import File
 from traingate.artifacts.sniff import DESCRIPTIONS, Content
 
 _KINDS: dict[Content, Kind] = {"hdf5": "keras-h5", "zip": "keras", "kerasjs": "kerasjs"}
 _PROMISED: dict[str, Content] = {".h5": "hdf5", ".hdf5": "hdf5", ".keras": "zip"}
+_SAVEDMODEL_PARTS = {"variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb"}
 _PICKLE_SUFFIXES = {".pkl", ".pickle", ".joblib"}
 OTHER_MODEL_SUFFIXES = _PICKLE_SUFFIXES | {
     *(".bin", ".bst", ".ckpt", ".gguf", ".model", ".onnx", ".pb", ".pt", ".pth", ".safetensors", ".tflite"),
@@ -30,24 +31,29 @@ class Candidate:
 
 def find_candidates(files: Mapping[str, File]) -> list[Candidate]:
     free = dict(sorted(files.items()))
-    below: dict[str, list[str]] = defaultdict(list)
-    for name in free:
-        parts = name.split("/")
-        for depth, part in enumerate(parts):
-            if part in ("variables", "assets", "assets.extra", "fingerprint.pb", "keras_metadata.pb"):
-                below["/".join(parts[:depth])].append(name)
-    candidates = []
-    for name, file in list(free.items()):
-        proper = posixpath.basename(name) == "saved_model.pb"
-        if name in free and (proper or file.content == "savedmodel") and file.content not in _KINDS:
-            folder = posixpath.dirname(name)
-            owned = {part: free.pop(part) for part in dict.fromkeys([name, *below[folder]]) if part in free}
-            candidates.append(Candidate(folder or ".", "savedmodel", owned))
-    candidates += _checkpoints(free)
+    candidates = [*_saved_models(free), *_checkpoints(free)]
     candidates += [
         Candidate(name, _KINDS[f.content], {name: f}) for name, f in free.items() if f.content in _KINDS
     ]
     return sorted(candidates, key=lambda candidate: candidate.path)
+
+
+def _saved_models(free: dict[str, File]) -> Iterator[Candidate]:
+    """Like `_checkpoints`, this takes the files that it uses out of `free`."""
+    parts: dict[str, list[str]] = defaultdict(list)
+    for name in free:
+        steps = name.split("/")
+        for depth in (depth for depth, step in enumerate(steps) if step in _SAVEDMODEL_PARTS):
+            parts["/".join(steps[:depth])].append(name)
+    graphs = {posixpath.dirname(name): name for name in free if posixpath.basename(name) == "saved_model.pb"}
+    copies = {free[name].sha256 for name in graphs.values()}
+    for name, file in free.items():
+        if file.content == "savedmodel" and file.sha256 not in copies:
+            graphs.setdefault(posixpath.dirname(name), name)
+    # Innermost first, since a SavedModel may keep another among its assets.
+    for folder, graph in sorted(graphs.items(), reverse=True):
+        owned = {name: free.pop(name) for name in [graph, *parts[folder]] if name in free}
+        yield Candidate(folder or ".", "savedmodel", owned)
 
 
 def _checkpoints(free: dict[str, File]) -> Iterator[Candidate]:
@@ -63,6 +69,16 @@ def _checkpoints(free: dict[str, File]) -> Iterator[Candidate]:
     for prefix in sorted({*shards, *indexed}):
         parts = [f"{prefix}.index", *shards[prefix], f"{prefix}.meta"]
         yield Candidate(prefix, "checkpoint", {name: free.pop(name) for name in parts if name in free})
+
+
+def check_orphans(models: Sequence[Model], files: Mapping[str, File]) -> Iterator[Finding]:
+    """A SavedModel that has lost its graph would otherwise pass as a sound checkpoint."""
+    for model in models:
+        if model.kind == "checkpoint" and f"/{model.path}".endswith("/variables/variables"):
+            graph = model.path.removesuffix("variables/variables") + "saved_model.pb"
+            if f"{graph}txt" not in files:
+                problem = f"{model.path} holds a SavedModel's weights, but {graph} is missing."
+                yield finding("model.incomplete", problem, model.path)
 
 
 def check_name(name: str, file: File, kind: Kind | None) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from traingate.artifacts import names
 from traingate.artifacts.checkpoint_state import read_states
-from traingate.artifacts.discovery import OTHER_MODEL_SUFFIXES, check_name, find_candidates
+from traingate.artifacts.discovery import OTHER_MODEL_SUFFIXES, check_name, check_orphans, find_candidates
 from traingate.artifacts.findings import Finding, finding, some
 from traingate.artifacts.isolation import Reader, Task
 from traingate.artifacts.limits import Limits
@@ -43,6 +43,7 @@ def examine(source: Source, folder: Path, limits: Limits) -> Examination:
     files = {name: file for name, file in files.items() if not names.is_clutter(name)}
     _read_models(result, files, folder, limits)
     _check_the_rest(result, files)
+    result.findings += check_orphans(result.models, files)
     served = served_models(result.models)
     result.findings += check_serving(result.models) if source.shape != "file" else []
     blocked = {f.path for f in result.findings if f.severity == "error" or f.id == "serving.layout"}
@@ -93,7 +94,12 @@ def _check_the_rest(result: Examination, files: Mapping[str, File]) -> None:
         if owner is None or owner.path == name:
             result.findings += check_name(name, file, owner.kind if owner else None)
     broken = {found.path for found in result.findings if found.severity == "error"}
-    result.unchecked = [name for name in files if not (name in owners or name in latest or name in broken)]
+    judged = {file.sha256 for name, file in files.items() if name in owners and file.size}
+    result.unchecked = [
+        name
+        for name, file in files.items()
+        if not (name in owners or name in latest or name in broken or file.sha256 in judged)
+    ]
     notable = [
         name
         for name in result.unchecked

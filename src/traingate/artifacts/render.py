@@ -76,8 +76,8 @@ def _specs(specs: Mapping[str, TensorSpec]) -> str:
 
 def _summary(archive: ModelArchive) -> str:
     verdict = "Broken" if archive.errors else "Sound" if archive.sound else "Not checked"
-    counts = {"model": archive.models, "error": archive.errors, "warning": archive.warnings}
-    parts = [_count(len(things), noun) for noun, things in counts.items()]
+    counts = {"model": len(archive.models), "error": len(archive.errors), "warning": len(archive.warnings)}
+    parts = [_count(number, noun) for noun, number in counts.items()]
     parts += [f"{_count(len(archive.unchecked), 'file')} not checked"] if archive.unchecked else []
     serving = "Servable" if archive.servable else "Not servable"
     return f"{verdict}: {', '.join(parts)}. {serving} by TensorFlow Serving."

@@ -17,6 +17,7 @@ from traingate.artifacts.sniff import DESCRIPTIONS, sniff
 _CHUNK = 2**20
 _MAX_HEADER_BYTES = 4 * 2**20
 _MAX_PADDING_BYTES = 8 * 2**20
+_GZIP_ERRORS: Any = (gzip.BadGzipFile, isal_zlib.error)
 _LONG_HEADERS = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
 _LONG_HEADERS += (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK)  # type: ignore[assignment]
 
@@ -77,11 +78,11 @@ class Forward:
 class _StrictHeader(tarfile.TarInfo):
     @classmethod
     def fromtarfile(cls, archive: Any) -> Any:
-        """`tarfile` would take a damaged header for the end of the archive."""
+        """`tarfile` would take a damaged or missing header for the end of the archive."""
         try:
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
-            if type(error).__name__ in ("EOFHeaderError", "EmptyHeaderError"):
+            if type(error).__name__ == "EOFHeaderError":
                 raise
             raise tarfile.ReadError(str(error)) from error
 
@@ -103,7 +104,7 @@ def archive_damage() -> Iterator[None]:
         raise DamageError(
             "archive.corrupt", "The archive is cut short: its gzip stream has no end."
         ) from error
-    except (gzip.BadGzipFile, isal_zlib.error) as error:
+    except _GZIP_ERRORS as error:
         raise DamageError("archive.corrupt", f"The archive's gzip stream is damaged: {error}.") from error
     except tarfile.TarError as error:
         raise DamageError("archive.corrupt", f"The tar is damaged or cut short: {error}.") from error
@@ -112,12 +113,14 @@ def archive_damage() -> Iterator[None]:
 def tar_entries(stored: Forward, findings: list[Finding]) -> Iterator[Entry]:
     """Yield the members, then read on to the last byte, where gzip keeps its checksum."""
     compressed = stored.peek(2) == b"\x1f\x8b"
-    stream = Forward(igzip.IGzipFile(fileobj=stored, mode="rb")) if compressed else stored
+    stream = Forward(igzip.IGzipFile(fileobj=stored, mode="rb")) if compressed else stored  # type: ignore[no-untyped-call]
+    if not stream.peek(1):
+        return
     _require_tar(stream)
     stream.stop_at = _MAX_HEADER_BYTES
     with _header_errors():
         archive: Any = tarfile.TarFile(fileobj=stream, tarinfo=_StrictHeader, encoding="utf-8")  # type: ignore[arg-type]
-    while stream.peek(1) or archive.firstmember or archive.offset > stream.tell():
+    while True:
         stream.stop_at = archive.offset + _MAX_HEADER_BYTES
         with _header_errors():
             header = archive.next()

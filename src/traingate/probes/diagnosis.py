@@ -97,7 +97,7 @@ def _rejected_setting(error: str) -> str:
     layer = match["layer"] or (classes[-1] if classes else "")
     names = re.findall(r"using config=\{[^{}]{0,2000}?'name': '([^']+)'", error)
     subject = " ".join(
-        filter(None, [f"The {layer} layer" if layer else "A layer", names and repr(names[-1])])
+        filter(None, [f"The {layer} layer" if layer else "A layer", repr(names[-1]) if names else ""])
     )
     return f" {subject} has the setting `{match['key'] or match['other_key']}`, which this Keras rejects."
 

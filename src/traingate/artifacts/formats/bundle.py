@@ -116,4 +116,4 @@ def _ordered(number: int) -> bytes:
     if number < 0:
         return bytes(byte ^ 0xFF for byte in _ordered(~number))
     size = number.bit_length() // 7 + 1
-    return (number | (2**size - 1) << 7 * size).to_bytes(size)
+    return (number | ((1 << size) - 1) << 7 * size).to_bytes(size)

@@ -17,7 +17,7 @@ from traingate.serialization.kerasjs.messages import Model
 from traingate.serialization.kerasjs.quantize import dequantize_arr
 
 _REMEDY = "Export the model again with `traingate export`."
-_TYPES = {"float32": np.dtype("<f4"), "uint8": np.dtype("u1")}
+_TYPES: dict[str, Any] = {"float32": np.dtype("<f4"), "uint8": np.dtype("u1")}
 _MAX_RANK = 32
 
 

@@ -86,7 +86,9 @@ def adapt(class_name: str, config: dict[str, Any]) -> tuple[str, dict[str, Any]]
     return class_name, config
 
 
-def obstacles(class_name: str, config: dict[str, Any], inputs: int, keras_3: bool) -> Iterator[str]:
+def obstacles(
+    class_name: str, config: dict[str, Any], input_ranks: list[int], keras_3: bool
+) -> Iterator[str]:
     """Yield each reason why keras-js would fail on an adapted layer, or compute something else."""
     if class_name not in KNOWN:
         yield "keras-js has no such layer"
@@ -98,11 +100,15 @@ def obstacles(class_name: str, config: dict[str, Any], inputs: int, keras_3: boo
             yield "Keras 3's hard_sigmoid has another slope than that of keras-js"
     if class_name == "InputLayer" and None in (config.get("batch_input_shape") or [None, None])[1:]:
         yield "keras-js needs every size of the input but the batch to be fixed"
-    if class_name in {*_RECURRENT, "Bidirectional"} and inputs > 1:
+    if class_name in {*_RECURRENT, "Bidirectional"} and len(input_ranks) > 1:
         yield "keras-js takes no initial state"
-    if class_name in ("Bidirectional", "TimeDistributed"):
+    if class_name == "Dense" and max(input_ranks, default=1) > 1:
+        yield "keras-js applies it only to flat input"
+    if class_name == "TimeDistributed":
+        yield "keras-js has this layer, but its last release fails on loading it"
+    if class_name == "Bidirectional":
         inner = config["layer"]
-        for reason in obstacles(inner["class_name"], inner["config"], 1, keras_3):
+        for reason in obstacles(inner["class_name"], inner["config"], [2], keras_3):
             yield f"it wraps {inner['class_name']}, and {reason}"
     if class_name == "Bidirectional" and config.get("backward_layer"):
         forward, backward = config["layer"], config["backward_layer"]
@@ -111,6 +117,20 @@ def obstacles(class_name: str, config: dict[str, Any], inputs: int, keras_3: boo
             forward["config"].get(key) != backward["config"].get(key) for key in settings
         ):
             yield "keras-js runs the same layer in both directions"
+
+
+def output_rank(class_name: str, config: dict[str, Any], input_ranks: list[int]) -> int:
+    """The number of axes besides the batch. An unknown layer counts as flat, so as to blame no other."""
+    rank = max(input_ranks, default=1)
+    if class_name == "InputLayer":
+        return len(config.get("batch_input_shape") or [None, None]) - 1
+    if class_name in {*_RECURRENT, "Bidirectional"}:
+        return 2 if config.get("layer", {"config": config})["config"].get("return_sequences") else 1
+    if class_name == "Reshape":
+        return len(config["target_shape"])
+    if class_name in ("Embedding", "RepeatVector"):
+        return rank + 1
+    return 1 if class_name.startswith(("Flatten", "Global", "Dot")) or class_name not in KNOWN else rank
 
 
 def _is_harmless(class_name: str, key: str, value: Any) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from typing import Any
 
 from traingate.serialization.kerasjs import layers
@@ -16,6 +17,7 @@ class Translation:
     def __init__(self, config: str, keras_version: str) -> None:
         self.unsupported: list[str] = []
         self.notes: list[str] = []
+        self._ranks: dict[str, int] = {}
         try:
             model = json.loads(config)
             if model["class_name"] not in MODELS:
@@ -52,7 +54,9 @@ class Translation:
             self.notes.append(
                 f"keras-js has no {before[0]} layer, so {node.name} is written as {node.class_name}."
             )
-        reasons = list(layers.obstacles(node.class_name, node.config, len(node.inbound), keras_3))
+        ranks = [self._ranks.get(name, 1) for name in node.inbound]
+        self._ranks[node.name] = layers.output_rank(node.class_name, node.config, ranks)
+        reasons = list(layers.obstacles(node.class_name, node.config, ranks, keras_3))
         reasons += ["keras-js calls each layer only once"] if node.calls > 1 else []
         if reasons:
             self.unsupported.append(f"{node.name} ({node.class_name}): {'; '.join(reasons)}")
@@ -94,7 +98,7 @@ class Translation:
             if node is None and not self.unsupported
         ]
         self.unsupported += [
-            f"{name}: two weights have this name" for name in sorted(set(names)) if names.count(name) > 1
+            f"{name}: two weights have this name" for name, uses in Counter(names).items() if uses > 1
         ]
         order = list(range(len(names)))
         # keras-js takes the first weight whose name contains the one that it wants, so that big_head/kernel

@@ -1,0 +1,170 @@
+"""`traingate inspect` beside TensorFlow on the MNIST archive, and beside `tarfile` on large ones.
+
+Name parts to run only those: mnist, 1gb, 10gb. The last needs 22 GB of free disk.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import google_crc32c
+import h5py
+import numpy as np
+from harness import median_seconds, report
+from isal import igzip
+
+from traingate.bundled import RESOURCES_DIR
+from traingate.jobs import JobOptions, build_request, run_job
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "test"))
+from support.bundles import entry, index_of
+
+TRAINGATE = [sys.executable, "-m", "traingate"]
+TENSOR_VALUES = 12_500_000
+TENSORS_PER_GB = 20
+LOAD = """
+import tarfile, tempfile
+import tensorflow as tf
+folder = tempfile.mkdtemp()
+tarfile.open("/model/model.tar.gz").extractall(folder, filter="data")
+tf.keras.models.load_model(folder + "/my_model.h5", compile=False)
+tf.saved_model.load(folder + "/1")
+"""
+LIST_AND_HASH = """
+import hashlib, sys, tarfile
+with tarfile.open(sys.argv[1]) as archive:
+    for member in archive:
+        if member.isfile():
+            print(member.name, hashlib.file_digest(archive.extractfile(member), "sha256").hexdigest())
+"""
+
+
+def run(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def inspect(path):
+    assert run(*TRAINGATE, "inspect", path).splitlines()[-1].startswith("Sound")
+
+
+def peak_megabytes(path):
+    """The sum of each process's own peak, so the worker that reads HDF5 counts too."""
+    peaks = {}
+    with subprocess.Popen([*TRAINGATE, "inspect", path], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(OSError, IndexError):
+                children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+                for pid in (process.pid, *children):
+                    peaks[pid] = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0])
+            time.sleep(0.02)
+    assert process.returncode == 0
+    return sum(peaks.values()) * 1024 / 1e6
+
+
+def mnist(folder):
+    image = os.environ.get("TRAINGATE_TEST_CPU_IMAGE") or run(*TRAINGATE, "build", "cpu").splitlines()[-1]
+    resources = RESOURCES_DIR / "mnist"
+    inputs = {"training": resources / "data"}
+    request = build_request(image, output=folder, script=resources / "mnist.py", inputs=inputs, isolated=True)
+    archive = run_job(request, JobOptions()).model_path
+    # The container is started beforehand, so that only the Python process is timed.
+    options = ["--network=none", f"--volume={archive.parent}:/model:ro", "--entrypoint=sleep"]
+    container = run("docker", "run", "--detach", *options, image, "3600")
+    try:
+        seconds = median_seconds(
+            {
+                "TensorFlow loads": lambda: run("docker", "exec", container, "python3", "-c", LOAD),
+                "inspect": lambda: inspect(archive),
+            },
+            rounds=5,
+        )
+    finally:
+        run("docker", "rm", "--force", container)
+    report(
+        "MNIST archive, TensorFlow / inspect", seconds["TensorFlow loads"] / seconds["inspect"], at_least=10
+    )
+
+
+def tensor():
+    return np.random.default_rng(0).standard_normal(TENSOR_VALUES, np.float32)
+
+
+def hdf5_archive(folder):
+    values = tensor()
+    with h5py.File(folder / "model.weights.h5", "w") as file:
+        for number in range(TENSORS_PER_GB):
+            file[f"layers/dense_{number}/vars/0"] = values
+    with igzip.open(folder / "hdf5.tar.gz", "wb", 1) as stream, tarfile.open(fileobj=stream, mode="w") as tar:
+        tar.copybufsize = 2**20
+        tar.add(folder / "model.weights.h5", "model.weights.h5")
+    (folder / "model.weights.h5").unlink()
+    return folder / "hdf5.tar.gz"
+
+
+def checkpoint_archive(folder, gigabytes):
+    """One tensor is compressed once and repeated as gzip members; a reader must still inflate every one."""
+    data, count = tensor().tobytes(), gigabytes * TENSORS_PER_GB
+    crc, packed = google_crc32c.value(data), igzip.compress(data, 1)
+    index = index_of(
+        {f"w{n:03}": entry([TENSOR_VALUES], n * len(data), len(data), crc) for n in range(count)}
+    )
+
+    def header(name, size):
+        info = tarfile.TarInfo(name)
+        info.size = size
+        return info.tobuf()
+
+    with (folder / "checkpoint.tar.gz").open("wb") as stream:
+        start = header("ckpt.index", len(index)) + index + bytes(-len(index) % 512)
+        stream.write(igzip.compress(start + header("ckpt.data-00000-of-00001", count * len(data))))
+        stream.writelines([packed] * count)
+        stream.write(igzip.compress(bytes(-count * len(data) % 512 + 1024)))
+    return folder / "checkpoint.tar.gz"
+
+
+def one_gigabyte(folder):
+    for name, make in (("HDF5", hdf5_archive), ("checkpoint", lambda folder: checkpoint_archive(folder, 1))):
+        path = make(folder)
+        seconds = median_seconds(
+            {
+                "tarfile lists and hashes": lambda path=path: run(sys.executable, "-c", LIST_AND_HASH, path),
+                "inspect": lambda path=path: inspect(path),
+            }
+        )
+        report(
+            f"1 GB {name}, inspect / tarfile",
+            seconds["inspect"] / seconds["tarfile lists and hashes"],
+            at_most=1,
+        )
+        report(f"1 GB {name}, peak memory in MB", peak_megabytes(path), at_most=300)
+        path.unlink()
+
+
+def ten_gigabytes(folder):
+    if shutil.disk_usage(folder).free < 22 * 10**9:
+        print("10 GB: not measured, for lack of 22 GB of free disk")
+        return
+    seconds, megabytes = {}, {}
+    for size in (1, 10):
+        path = checkpoint_archive(folder, size)
+        os.sync()
+        started = time.perf_counter()
+        megabytes[size] = peak_megabytes(path)
+        seconds[size] = time.perf_counter() - started
+        print(f"  {size} GB: {seconds[size]:.2f} s, {megabytes[size]:.0f} MB (1 run)", flush=True)
+    report("Time per GB, 10 GB / 1 GB", seconds[10] / seconds[1] / 10, at_most=1.25)
+    report("Peak memory, 10 GB / 1 GB", megabytes[10] / megabytes[1], at_most=1.25)
+
+
+PARTS = {"mnist": mnist, "1gb": one_gigabyte, "10gb": ten_gigabytes}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        with tempfile.TemporaryDirectory() as temporary:
+            PARTS[part](Path(temporary))

@@ -1,0 +1,19 @@
+"""What only an image with Keras 2 can show."""
+
+from support.archives import compare_with_tensorflow
+from support.zoo import zoo_path
+from traingate.probes.models import load_models
+
+
+def test_keras_3_files_are_explained_and_everything_else_loads(keras2_image):
+    for result in load_models(keras2_image, [zoo_path("2.15"), zoo_path("2.22")]):
+        if result.kind.startswith("keras") and result.location == str(zoo_path("2.22")):
+            assert "saved by Keras 3.16; this image has Keras 2.15" in result.problem
+        else:
+            assert result.predictions.shape == (2, 3)
+
+
+def test_we_read_the_reference_weights_as_tensorflow_2_15_does(keras2_image, reference_data):
+    paths = sorted([*reference_data.glob("**/model.tar.gz"), *reference_data.glob("public/*.hdf5")])
+    unloadable = compare_with_tensorflow(keras2_image, paths)
+    assert [path.parent.name for path in unloadable] == ["tf2.22-h5", "tf2.22-keras"]
