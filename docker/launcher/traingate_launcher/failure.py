@@ -10,6 +10,7 @@ _TRACEBACK = re.compile(
     r"(?P<frames>(?:[ \t].*\n)+)(?P<error>.*\n?)",
     re.MULTILINE,
 )
+_CHAIN_LINKS = ("direct cause of the following exception:", "another exception occurred:")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08]")
 
 
@@ -46,7 +47,18 @@ def python_error(output: str) -> str:
     frames = re.findall(r"^ +(File .*)", last["frames"], re.MULTILINE)
     own_frames = [frame for frame in frames if "-packages/" not in frame and "/usr/lib/" not in frame]
     places = [_shorten(frame, _FRAME_ROOM) for frame in reversed(own_frames or frames)]
-    return "\n  ".join([error, *places])
+    lines = [error, *places[:1], *_first_cause(output, tracebacks), *places[1:]]
+    return "\n  ".join(lines) if error else ""
+
+
+def _first_cause(output: str, tracebacks: list[re.Match[str]]) -> list[str]:
+    """Name the exception that began a chain, if the last one is part of one."""
+    first = len(tracebacks) - 1
+    while first and output[: tracebacks[first].start()].rstrip().endswith(_CHAIN_LINKS):
+        first -= 1
+    if first == len(tracebacks) - 1:
+        return []
+    return [f"Caused by {_shorten(tracebacks[first]['error'].strip(), _FRAME_ROOM)}"]
 
 
 def _last_words(stdout: str, stderr: str) -> str:

@@ -17,6 +17,7 @@ from traingate_launcher.processes import in_background, log
 PORT = 2221
 _SECONDS_TO_APPEAR = 15 * 60  # As long as sagemaker-training waits for a name.
 _SECONDS_TO_ANSWER = 10
+_FIRST_PAUSE = 0.02
 _Result = TypeVar("_Result")
 
 
@@ -27,13 +28,15 @@ def wait_for_names(hosts: Sequence[str]) -> None:
 
 
 def _keep_trying(attempt: Callable[[str], _Result], host: str) -> _Result:
-    deadline, pause = time.monotonic() + _SECONDS_TO_APPEAR, 0.02
+    deadline, pause = time.monotonic() + _SECONDS_TO_APPEAR, _FIRST_PAUSE
     while True:
         try:
             return attempt(host)
         except OSError as error:
             if time.monotonic() > deadline:
                 raise JobFailedError(f"Host {host} could not be reached for 15 minutes: {error}") from error
+        if pause == _FIRST_PAUSE:
+            log(f"waiting for {host}")
         time.sleep(pause)
         pause = min(pause * 1.5, 1)
 

@@ -4,8 +4,7 @@ import os
 import re
 import shutil
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote
 
 from traingate.errors import UsageError
 
@@ -111,7 +110,7 @@ def _logical_lines(source: Path) -> list[str]:
 def _local_path(place: str, source: Path) -> Path | None:
     """Return None for an address on the network."""
     if place.startswith("file:"):
-        place = url2pathname(urlsplit(place).path)
+        place = unquote(re.sub(r"^file:(//[^/]*)?|#.*", "", place)) or place
     elif "://" in place:
         return None
     # pip reads some paths from the file's folder and others from the working directory.

@@ -1,0 +1,3 @@
+from support.launcher import launch
+
+__all__ = ["launch"]
