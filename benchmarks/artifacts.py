@@ -10,6 +10,7 @@ import sys
 import tarfile
 import tempfile
 import time
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -95,16 +96,26 @@ def tensor():
     return np.random.default_rng(0).standard_normal(TENSOR_VALUES, np.float32)
 
 
-def hdf5_archive(folder):
-    values = tensor()
-    with h5py.File(folder / "model.weights.h5", "w") as file:
+def keras_archive(folder, suffix):
+    values, model = tensor(), folder / "model.weights.h5"
+    with h5py.File(model, "w") as file:
         for number in range(TENSORS_PER_GB):
             file[f"layers/dense_{number}/vars/0"] = values
-    with igzip.open(folder / "hdf5.tar.gz", "wb", 1) as stream, tarfile.open(fileobj=stream, mode="w") as tar:
+    if suffix == ".keras":
+        weights, model = model, folder / "model.keras"
+        with zipfile.ZipFile(model, "w") as archive:
+            archive.writestr("metadata.json", "{}")
+            archive.writestr("config.json", '{"class_name": "Sequential", "config": {}}')
+            archive.write(weights, weights.name)
+        weights.unlink()
+    with (
+        igzip.open(folder / "keras.tar.gz", "wb", 1) as stream,
+        tarfile.open(fileobj=stream, mode="w") as tar,
+    ):
         tar.copybufsize = 2**20
-        tar.add(folder / "model.weights.h5", "model.weights.h5")
-    (folder / "model.weights.h5").unlink()
-    return folder / "hdf5.tar.gz"
+        tar.add(model, model.name)
+    model.unlink()
+    return folder / "keras.tar.gz"
 
 
 def checkpoint_archive(folder, gigabytes):
@@ -129,8 +140,8 @@ def checkpoint_archive(folder, gigabytes):
 
 
 def one_gigabyte(folder):
-    for name, make in (("HDF5", hdf5_archive), ("checkpoint", lambda folder: checkpoint_archive(folder, 1))):
-        path = make(folder)
+    for name in ("checkpoint", ".h5", ".keras"):
+        path = checkpoint_archive(folder, 1) if name == "checkpoint" else keras_archive(folder, name)
         seconds = median_seconds(
             {
                 "tarfile lists and hashes": lambda path=path: run(sys.executable, "-c", LIST_AND_HASH, path),

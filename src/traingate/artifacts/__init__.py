@@ -1,10 +1,14 @@
 """Read a model.tar.gz and the models inside it, without TensorFlow."""
 
-from traingate.artifacts.archive import ModelArchive
+from typing import TYPE_CHECKING, Any
+
 from traingate.artifacts.diff import ArchiveDiff
 from traingate.artifacts.findings import Finding
 from traingate.artifacts.limits import Limits
 from traingate.artifacts.records import Member, Model, Signature, TensorSpec, Weight
+
+if TYPE_CHECKING:
+    from traingate.artifacts.archive import ModelArchive
 
 __all__ = [
     "ArchiveDiff",
@@ -17,3 +21,12 @@ __all__ = [
     "TensorSpec",
     "Weight",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Every inspection waits for the HDF5 worker to start, and the worker needs none of the archive code."""
+    if name != "ModelArchive":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from traingate.artifacts.archive import ModelArchive
+
+    return ModelArchive

@@ -74,10 +74,12 @@ def _with_links(scanned: Scan, source: Source, folder: Path, limits: Limits) -> 
 
 
 def _read_models(result: Examination, files: Mapping[str, File], folder: Path, limits: Limits) -> None:
+    tasks = [
+        Task(found.path, found.kind, {name: str(file.path or "") for name, file in found.files.items()})
+        for found in find_candidates(files)
+    ]
     with Reader(folder, limits) as reader:
-        for candidate in find_candidates(files):
-            paths = {name: str(file.path or "") for name, file in candidate.files.items()}
-            model, findings = reader.read(Task(candidate.path, candidate.kind, paths))
+        for model, findings in reader.read_all(tasks):
             result.findings += findings
             result.models += [model] if model else []
 

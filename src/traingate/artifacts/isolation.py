@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,6 +19,7 @@ from traingate.errors import InfrastructureError
 Outcome = tuple[Model | None, list[Finding]]
 """The model is None if the file turned out to be something else."""
 
+_HDF5_KINDS = ("keras-h5", "keras")
 _LIBRARY_FAULTS = (
     signal.SIGSEGV,
     signal.SIGBUS,
@@ -50,8 +52,16 @@ class Reader:
         self._folder, self._limits = folder, limits
         self._worker: subprocess.Popen[bytes] | None = None
 
+    def read_all(self, tasks: Sequence[Task]) -> list[Outcome]:
+        """Read the formats that need no worker while it starts. Outcomes are in the order of `tasks`."""
+        if any(task.kind in _HDF5_KINDS for task in tasks):
+            self._worker = self._worker or self._start()
+        order = sorted(range(len(tasks)), key=lambda number: tasks[number].kind in _HDF5_KINDS)
+        outcomes = {number: self.read(tasks[number]) for number in order}
+        return [outcomes[number] for number in range(len(tasks))]
+
     def read(self, task: Task) -> Outcome:
-        if task.kind not in ("keras-h5", "keras"):
+        if task.kind not in _HDF5_KINDS:
             from traingate.artifacts.formats.verify import verify
 
             return verify(task, self._limits, self._folder)

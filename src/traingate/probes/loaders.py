@@ -1,4 +1,4 @@
-"""Load a model of any kind with the image's own TensorFlow, and call it in one way. Runs in the image."""
+"""Load a model of any kind with the image's own TensorFlow. Runs in the image."""
 
 from __future__ import annotations
 
@@ -6,27 +6,19 @@ import importlib
 import os
 import sys
 from importlib import metadata
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+
+from traingate.probes.calling import Input, Loaded, UseError
+
+__all__ = ["Input", "Loaded", "UseError", "installed_versions", "keras_module", "load"]
 
 _DISTRIBUTIONS = {
     "tensorflow": ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tensorflow-cpu-aws", "tf-nightly"),
     "keras": ("keras", "keras-nightly"),
     "tf_keras": ("tf-keras", "tf_keras"),
 }
-_SAMPLE_ROWS = 2
-_SAMPLE_LENGTH = 32  # For sizes that a model leaves open: long enough to survive a few poolings.
-
-
-class UseError(Exception):
-    """The model loaded, but what was asked of it does not exist there. The message says what does."""
-
-
-class Input(NamedTuple):
-    name: str
-    shape: tuple[int | None, ...] | None
-    dtype: str
 
 
 def keras_module() -> Any:
@@ -51,46 +43,6 @@ def installed_versions() -> dict[str, str]:
     if os.environ.get("TF_USE_LEGACY_KERAS", "").lower() in ("1", "true") and "tf_keras" in versions:
         versions["keras"] = versions["tf_keras"]
     return versions
-
-
-class Loaded:
-    """`model` is what the library returned, and `loader` names the call that loaded it."""
-
-    loader: str
-    model: Any
-    inputs: list[Input]
-    callable = True
-    """False for a graph with no signature, or whose input and output we cannot tell."""
-
-    def predict(self, data: Any) -> dict[str, Any]:
-        """Take an array, a list of arrays or a dict by input name, and return arrays by output name."""
-        if not self.inputs:
-            return self._call(list(data.values()) if isinstance(data, dict) else _listed(data))
-        wanted = [spec.name for spec in self.inputs]
-        given = list(data) if isinstance(data, dict) else wanted
-        arrays = [data.get(name) for name in wanted] if isinstance(data, dict) else _listed(data)
-        if sorted(given) != sorted(wanted) or len(arrays) != len(wanted):
-            raise UseError(f"it takes the inputs {', '.join(wanted)}; pass a dict with exactly those keys")
-        return self._call([_fit(np.asarray(array), spec) for array, spec in zip(arrays, self.inputs)])
-
-    def sample_inputs(self) -> dict[str, Any]:
-        """Made-up inputs: the same every time, and in range for a scaled feature or a vocabulary."""
-        random = np.random.RandomState(0)
-        samples = {}
-        for name, shape, dtype in self.inputs:
-            open_sizes = (None,) if shape is None else shape
-            sizes = [
-                (_SAMPLE_LENGTH if axis else _SAMPLE_ROWS) if n is None else n
-                for axis, n in enumerate(open_sizes)
-            ]
-            values = np.asarray(random.random_sample(sizes))
-            samples[name] = (
-                np.full(sizes, "", object) if dtype == "string" else values.astype(_numpy_type(dtype))
-            )
-        return samples
-
-    def _call(self, arrays: list[Any]) -> dict[str, Any]:
-        raise NotImplementedError
 
 
 class _KerasModel(Loaded):
@@ -206,33 +158,6 @@ def _input(name: str, tensor: Any) -> Input:
     return Input(
         name, tuple(tensor.shape) if known_rank else None, getattr(tensor.dtype, "name", tensor.dtype)
     )
-
-
-def _listed(data: Any) -> list[Any]:
-    """A list of arrays is several inputs; a list of numbers or of lists is one."""
-    several = isinstance(data, (list, tuple)) and bool(data) and all(isinstance(a, np.ndarray) for a in data)
-    return list(data) if several else [np.asarray(data)]
-
-
-def _numpy_type(dtype: str) -> Any:
-    import tensorflow as tf
-
-    return tf.as_dtype(dtype).as_numpy_dtype
-
-
-def _fit(array: Any, spec: Input) -> Any:
-    """Cast, and reshape only where no value can change its meaning: flat rows, or axes of size 1."""
-    if spec.shape is not None:
-        row: Any = spec.shape[1:]
-        if array.ndim and row and None not in row and np.prod(row) == np.prod(array.shape[1:]):
-            mine, theirs = ([size for size in sizes if size != 1] for sizes in (array.shape[1:], row))
-            if mine == theirs or min(len(mine), len(theirs)) == 1:
-                array = array.reshape(len(array), *row)
-        if len(spec.shape) != array.ndim or any(n not in (None, m) for n, m in zip(spec.shape, array.shape)):
-            raise UseError(
-                f"its input {spec.name} takes the shape {spec.shape}, but the data has {array.shape}"
-            )
-    return array.astype(_numpy_type(spec.dtype))
 
 
 def _named(outputs: Any, names: list[str] | None = None) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def open_objects(path: Path, reading: Reading) -> dict[str, Any]:
 
 
 def add_tensor(name: str, dataset: Any, reading: Reading, *, optimizer: bool) -> None:
+    reading.tick()
     if not hdf5.is_written(dataset):
         raise DamageError("model.incomplete", f"{reading.path}: {name} has a shape but no data.")
     numeric = dataset.dtype.kind in "biufc" or hdf5.is_bfloat16(dataset)
@@ -60,9 +61,7 @@ def add_positional_weights(objects: dict[str, Any], reading: Reading) -> None:
     """Read the layout of `.keras` and `.weights.h5`, where a weight's name is its position."""
     datasets = [name for name, item in objects.items() if isinstance(item, h5py.Dataset)]
     for name in sorted(datasets, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), name)):
-        reading.tick()
-        optimizer = bool(_BOOKKEEPING.search(name))
-        add_tensor(name, objects[name], reading, optimizer=optimizer)
+        add_tensor(name, objects[name], reading, optimizer=bool(_BOOKKEEPING.search(name)))
 
 
 def _selections(shape: tuple[int, ...], item_bytes: int) -> Iterator[tuple[Any, ...]]:

@@ -58,5 +58,4 @@ def _add_layers(objects: dict[str, Any], root: str, reading: Reading) -> None:
         weights.append(stored)
     uses = Counter(name for _, name, _ in weights)
     for layer, name, dataset in weights:
-        reading.tick()
         add_tensor(name if uses[name] == 1 else f"{layer}/{name}", dataset, reading, optimizer=False)

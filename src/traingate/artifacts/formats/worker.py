@@ -9,8 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import h5py  # noqa: F401  Loaded before the clock starts.
-
+from traingate.artifacts.formats import keras_h5  # noqa: F401  Loaded while the first task is on its way.
 from traingate.artifacts.formats.verify import verify
 from traingate.artifacts.isolation import Task
 from traingate.artifacts.limits import Limits
