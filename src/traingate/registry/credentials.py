@@ -2,6 +2,7 @@
 
 import base64
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -54,7 +55,8 @@ def _stored_by_docker(host: str) -> Credentials | None:
     from docker.credentials.errors import StoreError
 
     try:
-        entry = docker.auth.load_config().resolve_authconfig(host) or {}
+        with warnings.catch_warnings(action="ignore"):  # A missing helper is also an error.
+            entry = docker.auth.load_config().resolve_authconfig(host) or {}
     except (docker.errors.DockerException, StoreError, ValueError, KeyError, AttributeError) as error:
         raise UndecidedError(
             f"Docker's credentials for {host} cannot be read: {error}",

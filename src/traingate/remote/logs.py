@@ -2,8 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -21,14 +20,10 @@ LOG_GROUP = "/aws/sagemaker/TrainingJobs"
 class _LoggedMetrics(Metrics):
     """Each point is dated by its log event, not by when we polled."""
 
-    event_time = datetime.min
+    event_time: datetime | None = None
 
-    def _record(self, name: str, capture: str, host: str) -> None:
-        points = self.history[name]
-        last = points[-1] if points else None
-        super()._record(name, capture, host)
-        if points and points[-1] is not last:
-            points[-1] = replace(points[-1], time=self.event_time)
+    def read(self, host: str, lines: Sequence[str], time: datetime | None = None) -> None:
+        super().read(host, lines, time or self.event_time)
 
 
 class LogReader:

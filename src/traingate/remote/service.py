@@ -19,7 +19,7 @@ from traingate.remote import UnsupportedOnServiceError
 from traingate.remote.job import ServiceJob, ServicePlan
 from traingate.remote.logs import LogReader
 from traingate.remote.settings import ServiceSettings, has_gpu
-from traingate.remote.staging import Staging
+from traingate.remote.staging import Staging, replace_hyperparameter
 from traingate.remote.submission import Submission
 
 _ONLY_LOCAL = {
@@ -40,6 +40,7 @@ class SageMakerService:
         self._sagemaker, self._logs, self._s3 = (
             aws.client(name, region) for name in ("sagemaker", "logs", "s3")
         )
+        self.region: str = self._sagemaker.meta.region_name
         self._staged_images: dict[str, str] = {}
         self._pushing = threading.Lock()
         self._created: set[Submission] = set()
@@ -71,6 +72,7 @@ class SageMakerService:
         staging = Staging(request, settings.s3, storage, workspace.path)
         sent = staging.request
         sent["RoleArn"] = settings.role
+        replace_hyperparameter(sent, "sagemaker_region", self.region)
         groups = sent["ResourceConfig"].get("InstanceGroups") or [sent["ResourceConfig"]]
         host_count = sum(group["InstanceCount"] for group in groups)
         self._choose_instances(groups, options)

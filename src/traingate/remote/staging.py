@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 import secrets
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,21 @@ from pathlib import Path
 
 from traingate.errors import UsageError
 from traingate.jobs.code import ARCHIVE_NAME, stage_code
-from traingate.jobs.outputs import Courier, Delivery, Kind, _make_room, output_uri
+from traingate.jobs.outputs import Courier, Delivery, Kind, make_room, output_uri
 from traingate.jobs.request import SUBMIT_DIRECTORY, Request, hyperparameter
 from traingate.jobs.storage import Storage, StoredObject, download_all, join, local_path
 from traingate.remote import UnsupportedOnServiceError
 
 _TRANSFERS = 8
+# Our SDK session's default model_dir, in a bucket whose underscore keeps it from existing.
+_NOWHERE = re.compile(r"s3://[^/]*_")
+
+
+def replace_hyperparameter(request: Request, name: str, text: str) -> None:
+    """Keep its encoding. Do nothing if the request does not have it."""
+    values = request.get("HyperParameters", {})
+    if name in values:
+        values[name] = text if values[name] == hyperparameter(request, name) else json.dumps(text)
 
 
 class Staging:
@@ -32,6 +42,7 @@ class Staging:
         self._stage_destination("OutputDataConfig", "S3OutputPath", "output")
         self._stage_destination("CheckpointConfig", "S3Uri", "checkpoints")
         self._stage_destination("TensorBoardOutputConfig", "S3OutputPath", "tensorboard")
+        self._redirect_by_products()
 
     def _with_code_staged(self) -> Request:
         source = hyperparameter(self._original, SUBMIT_DIRECTORY) or ""
@@ -41,8 +52,7 @@ class Staging:
         if archive is not None:  # The job is not isolated, so the image downloads its code.
             uri = join(self.uri, "source", ARCHIVE_NAME)
             self._uploads.append((f"file://{archive}", uri))
-            was_json = self._original["HyperParameters"][SUBMIT_DIRECTORY] != source
-            request["HyperParameters"][SUBMIT_DIRECTORY] = json.dumps(uri) if was_json else uri
+            replace_hyperparameter(request, SUBMIT_DIRECTORY, uri)
         return request
 
     def _stage_channel(self, channel: Request) -> None:
@@ -73,6 +83,17 @@ class Staging:
         if section != "OutputDataConfig":
             self._folders_to_fetch[staged] = uri
 
+    def _redirect_by_products(self) -> None:
+        """The SDK points these at the output by default. A local job keeps none of them, and nor do we."""
+        configs = [self.request.get(name, {}) for name in ("DebugHookConfig", "ProfilerConfig")]
+        for name in ("DebugRuleConfigurations", "ProfilerRuleConfigurations"):
+            configs += self.request.get(name, ())
+        for config in configs:
+            if local_path(config.get("S3OutputPath", "")):
+                config["S3OutputPath"] = join(self.uri, "debug")
+        if _NOWHERE.match(hyperparameter(self.request, "model_dir") or ""):
+            replace_hyperparameter(self.request, "model_dir", join(self.uri, "model_dir"))
+
     def _queue(self, objects: list[StoredObject], folder: str) -> str:
         self._uploads += [(stored.uri, join(folder, stored.key)) for stored in objects]
         return folder
@@ -98,7 +119,7 @@ class Staging:
         # The service names an artifact whether or not it made one.
         delivery.saved = any(found.uri == stored for found in self._storage.list(stored))
         if path.exists():
-            path = _make_room(path, delivery, protect=job_failed and kind == "model")
+            path = make_room(path, delivery, protect=job_failed and kind == "model")
         if delivery.saved:
             self._copy(stored, f"file://{path}")
         return delivery

@@ -74,6 +74,12 @@ def test_a_registry_reference_needs_no_file_and_no_local_image(
     assert cli("verify", released, "--key", keys.public).status == 3
 
 
+def test_a_registry_reference_needs_no_docker(cli, released, keys, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+        assert cli("verify", released, "--key", keys.public).status == 0
+
+
 def test_a_repointed_tag_is_refused_in_every_way_of_asking(cli, released, image, new_image, keys):
     docker("pull", released)
     assert cli("verify", released, *image.proof).status == 0

@@ -1,4 +1,5 @@
 import copy
+import os
 import subprocess
 
 import botocore.session
@@ -7,6 +8,7 @@ import pytest
 import yaml
 
 from support.codebuild import ROOT, SCHEMA, load_buildspec, run_build
+from traingate.cli.main import build_parser
 from traingate.gate.review import load_policy
 
 SPEC = load_buildspec()
@@ -49,6 +51,27 @@ def test_the_batch_covers_cpu_and_gpu_with_types_that_codebuild_has():
         assert task["env"]["type"] in model.shape_for("EnvironmentType").enum
         assert task["env"]["compute-type"] in model.shape_for("ComputeType").enum
         assert set(task.get("depend-on", [])) <= set(tasks)
+
+
+@pytest.mark.parametrize("task", SPEC["batch"]["build-graph"], ids=lambda task: task["identifier"])
+def test_each_batch_task_builds_gates_and_releases_its_own_image(task, tmp_path):
+    """These images take minutes to build, so the commands are recorded and given to the real parser."""
+    (tmp_path / "traingate").write_text("#!/bin/sh\n{ printf '%s\\t' \"$@\"; echo; } >> calls\n")
+    (tmp_path / "traingate").chmod(0o755)
+    project = {"INSTALL": "", "RELEASE_REPOSITORY": "127.0.0.1:9/trainer", "SIGNING_KEY": "awskms:alias/a b"}
+    variables = task["env"]["variables"] | project | {"PATH": f"{tmp_path}:{os.defpath}"}
+
+    assert run_build(SPEC, tmp_path, variables, number=7).succeeded
+
+    calls = [line.split("\t")[:-1] for line in (tmp_path / "calls").read_text().splitlines()]
+    build, check, fixed, moving = (build_parser(call[:1]).parse_args(call) for call in calls)
+    processor = task["identifier"]
+    assert calls[0][:2] == ["build", processor]
+    assert build.tag == check.image == fixed.image == moving.image
+    assert check.sign == fixed.key == "awskms:alias/a b"
+    assert str(check.config) == str(fixed.policy) == "test/gate.toml"
+    assert (fixed.destination, fixed.replace) == (f"127.0.0.1:9/trainer:{processor}-build-7", False)
+    assert check.baseline_if_exists == moving.destination == f"127.0.0.1:9/trainer:{processor}-latest"
 
 
 def test_the_default_policy_counts_the_mnist_suite():
