@@ -13,7 +13,7 @@ from traingate.jobs.result import HostResult, JobResult
 Steer = Callable[[RunningJob], object]
 # The service's 120 s would only make the gate wait for programs that ignore SIGTERM.
 GRACE_SECONDS = 20
-OPTIONS = JobOptions(grace_seconds=GRACE_SECONDS)
+OPTIONS = JobOptions(grace_seconds=GRACE_SECONDS, peer_wait_seconds=5)
 _NETWORK_ERROR = re.compile(
     "Temporary failure in name resolution|Name or service not known|Network is unreachable"
     "|Could not resolve host|Could not connect to the endpoint URL|unable to resolve host address"

@@ -26,7 +26,7 @@ def probe_request(
     """`task` names a function of the script. `files` travel beside it."""
     source = subject.folder("source")
     shutil.copyfile(contract_script.__file__, source / SCRIPT_NAME)
-    patience = subject.policy.thresholds.probe_seconds / (2 if subject.launcher.service else 5)
+    patience = subject.policy.thresholds.probe_seconds / 2
     plan = json.dumps({"task": task, "patience": patience}).encode()
     for name, content in {"plan.json": plan, **(files or {})}.items():
         (source / name).write_bytes(content)

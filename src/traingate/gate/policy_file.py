@@ -1,14 +1,13 @@
 """Find and read a policy, and refuse a wrong one with the place of the mistake."""
 
-import json
 import os
-import re
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from traingate.errors import UsageError
+from traingate.gate.lines import line_of
 from traingate.gate.policy import Policy, Rules, digest_of
 from traingate.gate.shapes import Place, ShapeError, build, spell
 
@@ -58,10 +57,21 @@ def read_policy(path: Path | None, review: Callable[[Policy], Iterable[ShapeErro
             raise mistake
     except ShapeError as error:
         place = (*prefix, *error.place)
-        line = _line_of(text, place)
+        line = line_of(text, place)
         where = f"{source}, line {line}" if line else source
-        raise UsageError(f"{where}: {spell(place)} {error.problem}.", error.hint) from error
+        raise UsageError(f"{where}: {spell(place)} {error.problem}.", _hint(error)) from error
     return policy
+
+
+def _hint(error: ShapeError) -> str:
+    """In TOML, a key that follows a [table] is part of it, however far below it stands."""
+    if (
+        len(error.place) > 1
+        and error.place[-1] in ("format", "required", "goldens", "tests")
+        and "key" in error.problem
+    ):
+        return "It belongs above the first [table]."
+    return error.hint
 
 
 def _with_dotted_ids(document: Any) -> Any:
@@ -101,41 +111,3 @@ def _parse(source: Path, content: bytes) -> tuple[str, dict[str, Any]]:
         raise UsageError(f"{source} is not valid TOML: {error}.", hint) from error
     except RecursionError as error:
         raise UsageError(f"{source} is nested too deeply to be a policy.", _REMEDY) from error
-
-
-def _line_of(text: str, place: Place) -> int | None:
-    """tomllib keeps no positions, so find the first line after which the document holds `place`.
-
-    For a key that is missing, that is the line on which its table begins.
-    """
-    lines = text.split("\n")
-    if place and isinstance(place[-1], str) and not _holds(text, place):
-        place = (*place[:-1], *place[-1].split("."))
-    while place and not _holds(text, place):
-        place = place[:-1]
-    keys = [key for key in place if isinstance(key, str)]
-    if not keys:
-        return None
-    word = re.compile("|".join(map(re.escape, {keys[-1], json.dumps(keys[-1])})))
-    candidates = [number for number, line in enumerate(lines, 1) if word.search(line)]
-    for number in candidates[:200]:
-        # A list may run on for some lines, and the document parses only once it is closed.
-        for end in range(number, min(number + 50, len(lines)) + 1):
-            held = _holds("\n".join(lines[:end]) + "\n", place)
-            if held:
-                return number
-            if held is not None:
-                break
-    return None
-
-
-def _holds(text: str, place: Place) -> bool | None:
-    try:
-        value: Any = tomllib.loads(text)
-        for key in place:
-            value = value[key]
-    except tomllib.TOMLDecodeError:
-        return None
-    except (LookupError, TypeError):
-        return False
-    return True

@@ -98,7 +98,7 @@ def _numbers(policy: Policy) -> Iterator[ShapeError]:
 
 def _paths(policy: Policy) -> Iterator[ShapeError]:
     job = policy.job
-    script = str(Path(job.source_dir or "", job.script)) if job.script else None
+    script = job.script and str(Path(job.source_dir or "", job.script))
     written: dict[Place, str | None] = {("job", "source_dir"): job.source_dir, ("job", "script"): script}
     for name, channel in (job.inputs or {}).items():
         path = channel.path if isinstance(channel, Channel) else channel

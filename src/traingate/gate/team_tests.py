@@ -14,6 +14,7 @@ from pathlib import Path
 
 from traingate.checks.launcher import LOG_CHARACTERS
 from traingate.checks.outcomes import CheckEnded
+from traingate.checks.profile import missing_gpu, profile
 from traingate.checks.registry import STARTS
 from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import main_job
@@ -45,17 +46,13 @@ def run_team_tests(
     # What the shell happens to hold is no part of the policy, so it may not change what runs.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
     environment |= {SETTINGS_VARIABLE: json.dumps(settings), JOB_VARIABLE: str(_saved_job(subject, folder))}
+    with suppress(TraingateError):  # The gpu checks have reported it.
+        if profile(subject).gpu_evidence and missing_gpu(subject) is None:
+            options = ["--traingate-processor=gpu", *options]
     status = _pytest(subject, [*options, "-o", f"cache_dir={folder / 'cache'}"], environment, log_path)
     # A process that was killed may have left half a line.
     journal = [json.loads(line) for line in journal_path.read_bytes().split(b"\n")[:-1]]
-
-    @functools.cache
-    def is_our_image(reference: str) -> bool:
-        with suppress(TraingateError):
-            return resolve_image(reference).id == subject.image.id
-        return False
-
-    results = list(results_in(journal, is_our_image))
+    results = list(results_in(journal, functools.cache(functools.partial(_is_same_image, subject))))
     problem = _why_incomplete(journal, results, status, subject.policy.thresholds.tests_seconds)
     if not problem:
         return [replace(_RUN, note=f"pytest collected {len(results)}"), *results]
@@ -63,6 +60,12 @@ def run_team_tests(
         log.seek(max(0, log_path.stat().st_size - LOG_CHARACTERS))
         logs = log.read().decode(errors="replace")
     return [replace(_RUN, outcome="error", problem=problem, remedy=TEAM_RUN["remedy"], logs=logs), *results]
+
+
+def _is_same_image(subject: Subject, reference: str) -> bool:
+    with suppress(TraingateError):
+        return reference == subject.image.id or resolve_image(reference).id == subject.image.id
+    return False
 
 
 def _saved_job(subject: Subject, folder: Path) -> Path:

@@ -12,7 +12,7 @@ from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import has_own_job, main_job
 from traingate.jobs.result import JobResult
 
-LATE_SECONDS = 5
+LATE_SECONDS = 4
 
 
 @check(
@@ -37,11 +37,16 @@ def test_isolation(subject: Subject) -> None:
             )
 
 
+def _delay(subject: Subject) -> float:
+    """Longer than the launcher takes to start, or the late host would be there when the first one looks."""
+    return round(plain_probe(subject).seconds + LATE_SECONDS)
+
+
 @shared
 def late_peer_job(subject: Subject) -> JobResult:
     require_scripts_run(subject)
     # The service starts hosts when it will, and cannot be told to be late.
-    delays = {} if subject.launcher.service else {"algo-2": LATE_SECONDS}
+    delays = {} if subject.launcher.service else {"algo-2": _delay(subject)}
     return run_probe_job(
         subject, "late-peer", "peers", hosts=2, options=replace(OPTIONS, start_delays=delays)
     )
@@ -55,8 +60,9 @@ def late_peer_job(subject: Subject) -> JobResult:
     needs=[late_peer_job],
 )
 def test_late_peers(subject: Subject) -> None:
-    """The second of two hosts starts five seconds after the first, and the two must reach each other."""
+    """The second of two hosts starts some seconds after the first one's script, and the two must reach each other."""
     if subject.launcher.service and takes_probes(subject):
         raise NotApplicable("The service cannot be made to start a host late.")
+    result = late_peer_job(subject)
     for host in ("algo-1", "algo-2"):
-        seen_by(late_peer_job(subject), f"A job whose second host starts {LATE_SECONDS} s late", host)
+        seen_by(result, f"A job whose second host starts {_delay(subject)} s late", host)

@@ -1,6 +1,7 @@
 """The main job must complete, and reach what the policy asks of it."""
 
 import math
+import re
 
 from traingate.checks.jobs import culprit, how_it_ended, network_error, timed_out
 from traingate.checks.kind import CODE_FOLDER, kind_of, start_of, takes_probes
@@ -12,6 +13,10 @@ from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import completed_main_job, has_own_job, main_job
 from traingate.jobs.result import JobResult
 
+# As argparse and Click put it.
+_REFUSES_TRAIN = re.compile(
+    r"unrecognized arguments: train$|unexpected extra argument \(train\)", re.MULTILINE
+)
 _DESCRIBE_IT = (
     "It may just need its own data or hyperparameters. `traingate init IMAGE` writes a policy in which to "
     "describe its job."
@@ -48,6 +53,12 @@ def test_job(subject: Subject) -> str:
         )
     if not has_own_job(subject):
         raise Failed(problem)
+    if subject.image.entrypoint and _REFUSES_TRAIN.search(result.log_tail):
+        raise Failed(
+            problem,
+            "An ENTRYPOINT gets the one argument `train`, and no hyperparameters. Accept that argument, and "
+            "read /opt/ml/input/config/hyperparameters.json.",
+        )
     if profile(subject).gpu_evidence and missing_gpu(subject):
         raise Inconclusive(
             problem, "This is a GPU image and it got no GPU. Check it on a machine that has one."
@@ -81,14 +92,7 @@ def _remedy(subject: Subject, result: JobResult) -> str:
         return "It reached for the network, which jobs get only with job.network = true in the policy."
     if kind_of(subject) == "script-mode" and not rules.script:
         return "This image runs the script that it is sent. Name one in job.script."
-    if rules.is_described:
-        return ""
-    if subject.image.entrypoint and "unrecognized arguments: train" in result.log_tail:
-        return (
-            "An ENTRYPOINT gets the one argument `train`, and no hyperparameters. Accept that argument, and "
-            "read /opt/ml/input/config/hyperparameters.json."
-        )
-    return _DESCRIBE_IT
+    return "" if rules.is_described else _DESCRIBE_IT
 
 
 @check(

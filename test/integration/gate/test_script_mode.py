@@ -1,0 +1,88 @@
+"""Images that run the scripts they are sent: what kind they are, and each fault that the probes must find."""
+
+from pathlib import Path
+
+import pytest
+
+import support
+from support.gate import check, explained, findings, only
+
+LAUNCHER = (Path(support.__file__).parent / "programs" / "faulty_launcher.py").read_text()
+TOOLKIT = "#!/opt/venv/bin/python\nfrom sagemaker_training.cli.train import main\nmain()\n"
+# TensorFlow would only add MNIST to these runs.
+NO_TENSORFLOW = "RUN rm -r /opt/venv/lib/*/site-packages/tensorflow*info"
+PLAIN_PYTHON = "ENV PATH=/usr/local/bin:/usr/bin:/bin"
+
+
+@pytest.fixture
+def launcher_with(make_image, cpu_image):
+    def build(faults):
+        lines = f'COPY train /usr/local/bin/\n{PLAIN_PYTHON}\nENV FAULTS="{faults}"'
+        return make_image(lines, {"train": LAUNCHER}, base=cpu_image)
+
+    return build
+
+
+def test_the_whole_gate_approves_our_cpu_image(cpu_image, tmp_path):
+    verdict = check(cpu_image, tmp_path, timeout=3600)
+    assert (findings(verdict), verdict.decision) == ({}, "approved"), explained(verdict)
+    ran = {result.id for result in verdict.with_outcome("passed")}
+    needs_a_policy = {"training.thresholds", "model.files"}
+    groups = ("contract", "training", "model")
+    assert ran >= {result.id for result in verdict.checks if result.group in groups} - needs_a_policy
+    assert "compat.bundled" in ran
+    assert len({job.name for job in verdict.jobs}) == len(verdict.jobs)
+    assert verdict["model.loads"].jobs == verdict["training.mnist"].jobs
+
+
+def test_a_plain_launcher_has_no_fault_but_what_it_leaves_out(launcher_with, tmp_path):
+    verdict = check(launcher_with(""), tmp_path, *only("contract", "training", "model"))
+    assert findings(verdict) == {"contract.failure": "warned", "contract.requirements": "failed"}, explained(
+        verdict
+    )
+    assert (verdict.image.kind, verdict["training.mnist"].problem) == (
+        "script-mode",
+        "The image has no TensorFlow.",
+    )
+
+
+def test_each_fault_of_a_launcher_trips_its_own_check(launcher_with, tmp_path):
+    faults = "splits-words wrong-channel always-zero deaf wipes-checkpoints hides-stderr"
+    names = ("hyperparameters", "channels", "failure", "exit-status", "sigterm", "spot", "metrics")
+    expected = {f"contract.{name}": "warned" if name == "sigterm" else "failed" for name in names}
+    verdict = check(launcher_with(faults), tmp_path, *only(*expected))
+    assert findings(verdict) == expected, explained(verdict)
+    assert "--words 'two  words' arrives as 'two'" in verdict["contract.hyperparameters"].problem
+
+
+def test_a_lost_sigterm_rejects_once_the_policy_declares_spot(launcher_with, tmp_path):
+    verdict = check(launcher_with("deaf"), tmp_path, *only("contract.sigterm"), policy="job.spot = true")
+    assert findings(verdict) == {"contract.sigterm": "failed"}
+
+
+def test_one_fault_that_stops_every_script_costs_one_job(launcher_with, tmp_path):
+    policy = "image.kind = 'script-mode'"
+    verdict = check(launcher_with("phones-home"), tmp_path, *only("contract", "training"), policy=policy)
+    assert {result.id for result in verdict.with_outcome("failed")} == {"training.job", "contract.isolation"}
+    assert len(verdict.jobs) == 1
+
+
+@pytest.mark.parametrize(
+    ("instructions", "kind", "decision", "words"),
+    [
+        ('ENTRYPOINT ["/bin/sh", "-c", "exec \\"$0\\""]', "script-mode", "approved", ""),
+        ('COPY fit.py /\nENTRYPOINT ["python", "/fit.py"]', "algorithm", "approved", ""),
+        ("COPY fit.py /opt/ml/code/\nENV SAGEMAKER_PROGRAM=fit.py", "baked-program", "approved", ""),
+        ("COPY fit.py /opt/ml/code/", "baked-program", "undecided", "traingate init"),
+        ("COPY fit.py /opt/ml/code/requirements.in", "script-mode", "rejected", "/opt/ml/code is not empty"),
+    ],
+    ids=["wrapper", "entrypoint-bypasses-it", "baked", "baked-but-unnamed", "stray-file-in-code"],
+)
+def test_the_kind_of_a_toolkit_image(make_image, cpu_image, tmp_path, instructions, kind, decision, words):
+    files = {"train": TOOLKIT, "fit.py": "open('/opt/ml/model/model.txt', 'w').write('weights')\n"}
+    lines = f"{NO_TENSORFLOW}\nCOPY train /opt/traingate/bin/train\n{instructions}"
+    verdict = check(
+        make_image(lines, files, base=cpu_image), tmp_path, *only("training.job", "model.present")
+    )
+    assert (verdict.image.kind, verdict.decision) == (kind, decision), explained(verdict)
+    assert words in verdict["training.job"].remedy
