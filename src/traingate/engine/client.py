@@ -23,8 +23,9 @@ def connect() -> "APIClient":
 @functools.cache
 def _connect(_pid: int, host: str | None, context_name: str | None) -> "APIClient":
     import docker
+    from docker.utils import kwargs_from_env
 
-    settings: dict[str, Any] = dict(docker.utils.kwargs_from_env())
+    settings: dict[str, Any] = dict(kwargs_from_env())
     try:
         context = None if host else docker.ContextAPI.get_context(context_name)
         if context is not None and context.Name != "default":

@@ -1,0 +1,21 @@
+PYTHON ?= python3
+TOX := .venv-tox/bin/tox
+
+.PHONY: gate test slow benchmarks
+
+gate: $(TOX)
+	$(TOX) run -e gate
+
+test: $(TOX)
+	$(TOX) run
+
+slow: $(TOX)
+	$(TOX) run -e sdk3,slow,gpu
+
+benchmarks: $(TOX)
+	$(TOX) run -e benchmarks
+
+$(TOX):
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11, 4) and sys.exit("traingate needs Python 3.11.4 or later: make PYTHON=/path/to/python3")'
+	$(PYTHON) -m venv .venv-tox
+	.venv-tox/bin/pip install --quiet 'tox>=4.22'
