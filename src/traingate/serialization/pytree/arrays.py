@@ -40,6 +40,8 @@ def to_bytes(array: Any) -> bytes:
 
 def from_bytes(description: Mapping[str, Any], data: bytes) -> Any:
     try:
+        if not isinstance(description["shape"], list) or min(description["shape"], default=0) < 0:
+            raise ValueError("the shape is not a list of sizes")
         if description["dtype"] == _BYTE_STRINGS:
             flat = np.array([item.encode("latin-1") for item in json.loads(data)], dtype=object)
         else:

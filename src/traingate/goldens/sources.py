@@ -1,0 +1,119 @@
+"""What to record, and how it is laid out for the probe."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from traingate.artifacts import Model, ModelArchive
+from traingate.errors import TraingateError, UsageError
+from traingate.goldens.files import CALL_KEYS, KINDS, MAX_MODEL_BYTES, is_tolerance
+from traingate.probes.runner import copy_for_container
+from traingate.serialization.pytree.arrays import tree_to_json
+from traingate.text import human_size
+
+_CALL_KEYS_OF = {"savedmodel": {"signature", "function"}, "checkpoint": {"input_tensor", "output_tensor"}}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Recording:
+    """The options of `traingate golden record`. `inputs` and `expected` are arrays, or trees of them."""
+
+    source: str | os.PathLike[str]
+    output: str | os.PathLike[str] = "goldens"
+    name: str | None = None
+    kind: str | None = None
+    model: str | None = None
+    builder: str = "build"
+    inputs: Any = None
+    expected: Any = None
+    signature: str | None = None
+    function: str | None = None
+    input_tensor: str | None = None
+    output_tensor: str | None = None
+    imports: Sequence[str] = ()
+    atol: float = 1e-5
+    rtol: float = 1e-4
+
+    def __post_init__(self) -> None:
+        if not (is_tolerance(self.atol) and is_tolerance(self.rtol)):
+            raise UsageError("A tolerance is negative or not finite.", "Give a number such as 1e-5.")
+        if self.kind not in (None, *KINDS):
+            raise UsageError(f"There is no format {self.kind}.", f"Use one of {', '.join(KINDS)}.")
+        if self.name is not None and not re.fullmatch(r"\w[\w.+-]{0,99}", self.name):
+            raise UsageError(f"{self.name!r} cannot name a file.", "Use up to 100 letters, digits and _.+-")
+        if self.signature and self.function:
+            raise UsageError("A model is called through --signature or --function, not both.")
+
+    @property
+    def is_script(self) -> bool:
+        return os.fspath(self.source).endswith(".py")
+
+    @property
+    def label(self) -> str:
+        stem = re.sub(r"(\.tar)?\.[^.]*$", "", Path(os.path.abspath(self.source)).name)
+        return self.name or re.sub(r"[^\w.+-]", "-", stem).lstrip(".-")[:100] or "model"
+
+
+def prepare(recording: Recording, folder: Path, mounted_at: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """Fill `folder`. Return the probe's task, and the versions that wrote a model which is already saved."""
+    how = {key: getattr(recording, key) for key in CALL_KEYS if getattr(recording, key)}
+    task = {
+        "kind": recording.kind,
+        "call": how,
+        "imports": list(recording.imports),
+        "inputs": None if recording.inputs is None else tree_to_json(recording.inputs),
+        "max_bytes": MAX_MODEL_BYTES,
+    }
+    if recording.is_script:
+        if not Path(recording.source).is_file():
+            raise UsageError(f"There is no script {recording.source}.", "Check the path.")
+        if recording.model or recording.signature or recording.function:
+            raise UsageError("--model, --signature and --function are for a saved model, not a script.")
+        copy_for_container(Path(recording.source), folder / "script.py")
+        return {**task, "script": f"{mounted_at}/script.py", "builder": recording.builder}, {}
+    archive = ModelArchive(recording.source)
+    model = _choose(archive, recording)
+    if unused := set(how) - _CALL_KEYS_OF.get(model.kind, set()):
+        raise UsageError(f"--{min(unused).replace('_', '-')} does not apply to a {model.kind} model.")
+    _copy_model(archive, model, folder)
+    saved_by = {key: model.versions[key] for key in ("tensorflow", "keras") if model.versions.get(key)}
+    return {**task, "kind": model.kind, "folder": f"{mounted_at}/model", "model_path": model.path}, saved_by
+
+
+def _choose(archive: ModelArchive, recording: Recording) -> Model:
+    if archive.errors:
+        raise TraingateError(archive.errors[0].problem, archive.errors[0].remedy)
+    whole = [model for model in archive.latest_models if model.has_architecture and model.kind in KINDS]
+    try:
+        unasked = len(whole) == 1 and not recording.model and not recording.kind
+        model = whole[0] if unasked else archive.model(recording.model, kind=recording.kind)
+    except TraingateError as error:
+        raise UsageError(error.problem, f"Choose one with --model or --format. {error.remedy}") from error
+    if not model.has_architecture or model.kind not in KINDS:
+        raise UsageError(
+            f"{model.path} cannot be loaded by TensorFlow without the program that made it.",
+            "Record from a script that builds the model, or save the whole model.",
+        )
+    return model
+
+
+def _copy_model(archive: ModelArchive, model: Model, folder: Path) -> None:
+    """The golden takes the model's files, and nothing else that the job left."""
+    size = sum(member.size for member in archive.members if member.name in model.files)
+    if size > MAX_MODEL_BYTES:
+        raise UsageError(
+            f"{model.path} takes {human_size(size)}; a golden holds up to {human_size(MAX_MODEL_BYTES)}.",
+            "Record a narrower model with the same layers.",
+        )
+    unpacked = archive.extract(folder / "unpacked")
+    names = set(model.files)
+    if model.kind == "savedmodel":
+        names |= {name for name in archive.names if Path(model.path, "assets") in Path(name).parents}
+    for name in sorted(names):
+        for parent in reversed(Path("model", name).parents):
+            (folder / parent).mkdir(exist_ok=True)
+            (folder / parent).chmod(0o755)
+        copy_for_container(unpacked / name, folder / "model" / name)

@@ -1,0 +1,1 @@
+"""The side of recording and replaying goldens that runs in the image."""
