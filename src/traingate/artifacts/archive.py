@@ -62,8 +62,9 @@ class ModelArchive:
 
     @property
     def sound(self) -> bool:
-        """At least one model was checked, and there is no error."""
-        return bool(self.models) and not self.errors
+        """At least one model was checked in full, and there is no error."""
+        in_part = {found.path for found in self.findings if found.id == "model.not-checked"}
+        return any(model.path not in in_part for model in self.models) and not self.errors
 
     @property
     def latest_models(self) -> list[Model]:

@@ -160,3 +160,27 @@ def test_a_stalled_hdf5_library_is_a_finding_and_the_next_model_is_still_read(tm
     archive = ModelArchive(pack(tmp_path, files=files), limits=Limits(stall_seconds=1e-6))
     assert "with no progress" in archive.errors[0].problem
     assert archive.model("b/1").parameters == 43
+
+
+def with_bad_attribute_type(data):
+    at = data.index(b"model_config") + 17
+    return data[:at] + b"\xff" + data[at + 1 :]
+
+
+def with_no_free_space_in_the_heap(data):
+    """The heap's objects each have an index and a size; index 0 is its free space."""
+    at = data.index(b"GCOL") + 16
+    while data[at : at + 2] != bytes(2):
+        at += 16 + (int.from_bytes(data[at + 8 : at + 16], "little") + 7) // 8 * 8
+    return data[: at + 8] + bytes(8) + data[at + 16 :]
+
+
+def test_files_that_crash_or_hang_libhdf5_are_findings(tmp_path):
+    """With h5py 3.16 the first is a segmentation fault, and the second an endless loop."""
+    files = {"a.h5": with_bad_attribute_type(H5), "b.h5": with_no_free_space_in_the_heap(H5), "c.h5": H5}
+    archive = ModelArchive(pack(tmp_path, files=files), limits=Limits(stall_seconds=2))
+    assert [(found.path, found.id) for found in archive.errors] == [
+        ("a.h5", "model.corrupt"),
+        ("b.h5", "model.corrupt"),
+    ]
+    assert archive.model("c.h5").parameters == 43

@@ -121,3 +121,9 @@ def test_the_latest_checkpoint_is_found_by_its_base_name(tmp_path, noted, absolu
     archive = ModelArchive(pack(tmp_path, files=files))
     assert (archive.model().path, archive.errors) == ("café-1", [])
     assert ("model.absolute-paths" in ids(archive)) == absolute
+
+
+def test_a_model_with_a_tensor_that_we_cannot_read_is_neither_sound_nor_broken(tmp_path):
+    archive = ModelArchive(pack(tmp_path, files=one_entry(dtype=21)))
+    assert (archive.sound, archive.errors) == (False, [])
+    assert "has the type variant, and was not read" in archive.warnings[0].problem
