@@ -46,7 +46,8 @@ def credentials_in_text(place: str, text: str) -> list[Credential]:
 
 
 def credentials_in_file(file: LayerFile) -> list[Credential]:
-    third_party = bool(_THIRD_PARTY.search(file.path)) and not file.path.endswith(_SETTINGS)
+    library = None if file.path.endswith(_SETTINGS) else _THIRD_PARTY.search(file.path)
+    third_party = library is not None
     if file.size < 16 or (third_party and file.path.endswith((".pyc", ".so"))):
         return []
     # A key that one read cuts short is found again, whole, in the next, and takes the place of its start.
@@ -55,7 +56,7 @@ def credentials_in_file(file: LayerFile) -> list[Credential]:
         for start, chunk in _chunks(file, third_party)
         for match in find_credentials(chunk, third_party=third_party)
     }
-    if not found or (third_party and _SAMPLE.search(file.path)):
+    if not found or (library and _SAMPLE.search(file.path[library.end() :])):
         return []
     return [
         Credential(
@@ -84,6 +85,8 @@ def _chunks(file: LayerFile, third_party: bool) -> Iterator[tuple[int, bytes]]:
 def _doubt(path: str, third_party: bool) -> str:
     if _MADE_ON_INSTALL.search(path):
         return "a package made it on installation, so every container shares it"
+    if "/.ssh/" in path or path.endswith(".json"):  # Someone's login, or a service account's.
+        return ""
     if third_party:
         return "it may have been published with the package that holds it"
     return "its path suggests a test key" if _SAMPLE.search(path) else ""

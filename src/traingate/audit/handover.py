@@ -38,7 +38,7 @@ def next_command(command: Sequence[str], script: str | None) -> list[str]:
     elif name_of(command) in (*INITS, "env"):
         words = list(command[command.index("--") + 1 :] if "--" in command[1:2] else command[1:])
     elif script and re.search(r'^(exec )?"\$@"\s*\Z', script, re.MULTILINE):
-        words = [] if _CHANGES_THE_SEARCH.search(script) else list(command[1:])
+        words = ["train"] if list(command[1:]) == ["train"] and not _CHANGES_THE_SEARCH.search(script) else []
     else:
         words = []
     return words if words and words[0] not in _BUILTINS and not re.search("^-|=|^$", words[0]) else []

@@ -35,8 +35,12 @@ def summarise_layers(image: Image, summarise: Callable[[Iterator[LayerFile]], Su
             return [summarise(_files_in_folder(folder)) for folder in folders]
         except OSError:
             pass  # Some of the daemon's files are closed to this user, but the daemon can export them.
-    with docker_errors(f"export {image.reference}"):
-        return summarise_export(connect().get_image(image.id, chunk_size=2**20), summarise)
+    docker = connect()
+    url = f"{docker.base_url}/v{docker.api_version}/images/{image.id}/get"
+    # With no time limit, unlike docker-py's own call: the daemon copies the whole image before it answers.
+    with docker_errors(f"export {image.reference}"), docker.get(url, stream=True, timeout=None) as response:
+        response.raise_for_status()
+        return summarise_export(response.iter_content(2**20), summarise)
 
 
 def _layer_folders(image: Image) -> list[Path]:

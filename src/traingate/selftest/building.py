@@ -10,7 +10,7 @@ from pathlib import Path
 from traingate.engine.client import connect, docker_errors
 from traingate.engine.containers import why_no_gpu
 from traingate.engine.workspace import Workspace
-from traingate.errors import UndecidedError
+from traingate.errors import UndecidedError, UsageError
 from traingate.images.base import ensure_base
 from traingate.images.build import BuildError, build_context, build_image
 from traingate.images.identity import NoSuchImageError, resolve_image
@@ -40,7 +40,10 @@ class BuiltCase:
 class Builder:
     def __init__(self, *, debian: str | None = None, tensorflow: str | None = None) -> None:
         self._debian = debian
-        self._bases = {TENSORFLOW: resolve_image(tensorflow).reference} if tensorflow else {}
+        self._bases = {TENSORFLOW: tensorflow} if tensorflow else {}
+        # Docker would remove an image that has no tag together with the last case built on it.
+        if tensorflow and not resolve_image(tensorflow).attributes.get("RepoTags"):
+            raise UsageError(f"The image {tensorflow} has no tag.", "Give it one with `docker tag`.")
 
     def lacks_hardware(self, case: Case) -> bool:
         return bool(case.hardware and why_no_gpu(self.base(DEBIAN)))

@@ -88,6 +88,12 @@ def test_diagnosis(image, entrypoint, path, user, cause):
     assert (done.returncode == 0) == (cause is None), done.stderr
 
 
+def test_an_entrypoint_that_was_reset_counts_as_none(make_image, image):
+    reset = make_image('ENV PATH=/app/bin\nENTRYPOINT [""]', base=image.id)
+    assert [step.path for step in trace_start(resolve_image(reset))] == ["/app/bin/train"]
+    subprocess.run(["docker", "run", "--rm", "--network=none", reset, "train"], check=True)
+
+
 def test_an_image_for_another_platform(image):
     with pytest.raises(StartFault, match="for linux/arm64"):
         trace_start(replace(image, attributes={**image.attributes, "Architecture": "arm64"}))
