@@ -34,6 +34,10 @@ def request_for(subject: Subject, **settings: Any) -> dict[str, Any]:
     return build_request(subject.image.id, output=subject.folder("output"), **(usual | settings))
 
 
+def declared_metrics(subject: Subject) -> dict[str, str]:
+    return {name: metric.regex for name, metric in subject.policy.metrics.items()}
+
+
 def run_request(
     subject: Subject,
     name: str,

@@ -24,6 +24,8 @@ _TOOLKIT_RAN = re.compile(
 class Start:
     text: bytes
     """The beginnings of the files that the start command names."""
+    train_text: bytes
+    """The same for `train`, which an ENTRYPOINT may go on to start."""
     baked_code: tuple[str, ...]
 
 
@@ -37,8 +39,11 @@ def start_of(subject: Subject) -> Start:
         paths = [posixpath.join("/", image.config.get("WorkingDir") or "", word) for word in words[:8]]
         program = None if "/" in words[0] else files.which(words[0])
         texts = [files.read(path, 2**16) for path in [program.path if program else paths[0], *paths[1:]]]
+        train = files.which("train") if image.entrypoint else None
+        train_text = files.read(train.path, 2**16) if train else None
         baked = tuple(member.name for member in files.walk(CODE_FOLDER, limit=200) if not member.isdir())
-    return Start(b"\n".join(filter(None, texts)), baked)
+    text = b"\n".join(filter(None, texts))
+    return Start(text, train_text or text, baked)
 
 
 @shared
@@ -59,7 +64,7 @@ def kind_at_sight(subject: Subject) -> Kind | None:
         return "algorithm"
     start = start_of(subject)
     known = bool(_KNOWN_LAUNCHER.search(start.text))
-    if not (known or profile(subject).toolkit or _SPEAKS_OF_SCRIPTS.search(start.text)):
+    if not (known or profile(subject).toolkit or _SPEAKS_OF_SCRIPTS.search(start.text + start.train_text)):
         return "algorithm"
     has_program = any(name.endswith((".py", ".pyc", ".sh")) for name in start.baked_code)
     if has_program or subject.image.environment.get("SAGEMAKER_PROGRAM"):

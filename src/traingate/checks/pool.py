@@ -62,13 +62,13 @@ class Pool:
         """Run `work` ahead of time. Whoever asks for its shared result later gets its error too."""
 
         def quietly() -> None:
-            with suppress(Exception):
+            with suppress(BaseException):
                 work()
 
         thread = threading.Thread(target=quietly, daemon=True)
         with self._lock:
+            thread.start()
             self._threads.append(thread)
-        thread.start()
 
     def once(self, key: Hashable, what: str, work: Callable[[], T]) -> T:
         """The first caller does the work, and the others wait for its result."""

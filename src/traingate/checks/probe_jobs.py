@@ -57,9 +57,10 @@ def facts_of(result: JobResult, host: str = "algo-1") -> dict[str, Any] | None:
     """Return what the script saved on that host, or None if that is not in the artifact."""
     if result.model_path is None:
         return None
+    name = contract_script.FACTS_FILE.format(host)
     with tarfile.open(result.model_path) as archive:
         for member in archive:
-            if member.name == f"{host}.json" and member.isfile() and 0 < member.size <= _MAX_FACTS_BYTES:
+            if member.name == name and member.isfile() and 0 < member.size <= _MAX_FACTS_BYTES:
                 stream = archive.extractfile(member)
                 facts = stream and json.load(stream)
                 return facts if isinstance(facts, dict) else None

@@ -126,15 +126,17 @@ def _run(
             titles[RUN] = TEAM_RUN["title"]
         else:
             for found in run_team_tests(subject, names, ledger.results, pytest_options):
+                if reason := _why_left_out(found.id, (), policy):
+                    found = CheckResult(id=found.id, title=found.title, outcome="skipped", problem=reason)
                 settle(found)
     for check_id, title in titles.items():
         reason = _why_left_out(check_id, only, policy)
         ledger.add(CheckResult(id=check_id, title=title, outcome="skipped", problem=reason), selected=False)
-    for name in policy.required:
+    for name in (*policy.required, *only):
         if not any(covers(name, result.id) for result in ledger.results):
-            problem = "The policy requires this test, and no test of that name ran."
-            remedy = "Correct the name in `required`, or run without --only."
-            settle(CheckResult(id=name, outcome="skipped", problem=problem, remedy=remedy))
+            problem = "No test of that name ran."
+            remedy = "Correct the name in `required` or --only. `pytest --collect-only -q` lists the names."
+            settle(CheckResult(id=name, outcome="skipped", required=True, problem=problem, remedy=remedy))
 
 
 def _why_left_out(check_id: str, only: Sequence[str], policy: Policy) -> str:

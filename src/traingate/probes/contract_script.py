@@ -16,6 +16,7 @@ RAN = "traingate probe: running"
 WAITING = "traingate probe: waiting for SIGTERM"
 FAILURE = "the probe fails on purpose"
 PACKAGE = "traingate_probe_requirement"
+FACTS_FILE = "traingate-probe-{}.json"
 CHECKPOINT = "/opt/ml/checkpoints/step"
 _PORT = 7433
 Facts = Dict[str, Any]
@@ -119,7 +120,7 @@ def main() -> None:
     plan = json.loads(_read(os.path.join(os.path.dirname(os.path.abspath(__file__)), "plan.json")))
     facts = globals()[plan["task"]](plan)
     with open(
-        os.path.join(os.environ.get("SM_MODEL_DIR", "/opt/ml/model"), _host() + ".json"), "w"
+        os.path.join(os.environ.get("SM_MODEL_DIR", "/opt/ml/model"), FACTS_FILE.format(_host())), "w"
     ) as stream:
         json.dump(facts, stream)
 

@@ -5,7 +5,8 @@ It runs as a probe, and also travels alone as a training script.
 
 from __future__ import annotations
 
-import ctypes
+import ctypes.util
+import fnmatch
 import glob
 import importlib.util
 import json
@@ -28,7 +29,10 @@ def libraries() -> dict[str, Any]:
 
         if not tf.test.is_built_with_cuda():
             return {"cpu_build": f"TensorFlow {tf.__version__}"}
-        return {"errors": {name: _load(name) for name in _OF_TENSORFLOW}}
+        built = tf.sysconfig.get_build_info()
+        cuda, cudnn = (str(built.get(key, "")).split(".")[0] for key in ("cuda_version", "cudnn_version"))
+        majors = {"cudart": cuda, "cudnn": cudnn}  # It will not open another major version of these.
+        return {"errors": {name: _load(name, majors.get(name, "")) for name in _OF_TENSORFLOW}}
     if importlib.util.find_spec("torch"):
         try:
             torch = importlib.import_module("torch")  # It links its CUDA libraries, so this loads them.
@@ -39,22 +43,24 @@ def libraries() -> dict[str, Any]:
             if torch.version.cuda
             else {"cpu_build": f"PyTorch {torch.__version__}"}
         )
-    # Nothing says which ones an unknown program needs, beyond the runtime.
-    return {"errors": {name: _load(name) for name in _LIBRARIES if name == "cudart" or _candidates(name)}}
+    # Nothing says which ones another framework needs, so those that are there must load.
+    return {"errors": {name: _load(name) for name in _LIBRARIES if _candidates(name)}}
 
 
-def _candidates(name: str) -> list[str]:
+def _candidates(name: str, major: str = "") -> list[str]:
     folders = [os.path.join(entry, "nvidia", "*", "lib") for entry in sys.path]
     folders += filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
     folders += ["/usr/local/cuda/lib64", "/usr/local/lib", "/usr/lib/*-linux-gnu", "/usr/lib64", "/usr/lib"]
     folders.append(os.path.join(sys.prefix, "lib"))
-    return [path for folder in folders for path in sorted(glob.glob(os.path.join(folder, f"lib{name}.so.*")))]
+    pattern = f"lib{name}.so.{major}*"
+    paths = [path for folder in folders for path in sorted(glob.glob(os.path.join(folder, pattern)))]
+    return paths + fnmatch.filter([ctypes.util.find_library(name) or ""], pattern)
 
 
-def _load(name: str) -> str | None:
+def _load(name: str, major: str = "") -> str | None:
     """Return why the library does not load, or None if it does."""
-    problem = "it is not installed"
-    for path in _candidates(name):
+    problem = f"version {major} is not installed" if major else "it is not installed"
+    for path in _candidates(name, major):
         try:
             ctypes.CDLL(path)
             return None
@@ -90,5 +96,7 @@ def train() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    with open(os.path.join(os.environ.get("SM_MODEL_DIR", "/opt/ml/model"), "algo-1.json"), "w") as stream:
+    with open(
+        os.path.join(os.environ.get("SM_MODEL_DIR", "/opt/ml/model"), "traingate-probe-algo-1.json"), "w"
+    ) as stream:
         json.dump(train(), stream)

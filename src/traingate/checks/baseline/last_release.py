@@ -3,9 +3,9 @@
 from traingate.checks.jobs import how_it_ended
 from traingate.checks.outcomes import NotApplicable, NotRun
 from traingate.checks.pool import shared
-from traingate.checks.profile import profile
 from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import completed_main_job, has_own_job, main_job
+from traingate.checks.training.mnist_jobs import can_run_mnist
 from traingate.gate.verdict import Comparison
 from traingate.jobs.result import JobResult
 
@@ -19,7 +19,7 @@ def baseline_of(subject: Subject) -> Subject:
 def job_kind(subject: Subject) -> str:
     if has_own_job(subject):
         return "its own job"
-    return "MNIST" if "tensorflow" in profile(subject).frameworks else "a probe"
+    return "MNIST" if can_run_mnist(subject) else "a probe"
 
 
 @shared

@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from traingate.checks.jobs import how_it_ended
-from traingate.checks.kind import require_scripts_run, takes_probes
+from traingate.checks.kind import require_scripts_run, start_of, takes_probes
 from traingate.checks.outcomes import CheckEnded, Failed, NotApplicable, Warned
 from traingate.checks.pool import shared
 from traingate.checks.probe_jobs import plain_probe, run_probe_job
+from traingate.checks.profile import profile
 from traingate.checks.registry import check
 from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import main_job
@@ -63,3 +64,13 @@ def test_exit_status(subject: Subject) -> None:
         if host.exit_code == 0 and host.failure_text is not None:
             text = host.failure_text.strip() or "(it is empty)"
             raise Failed(f"`train` exited 0 on {host.name}, yet wrote a failure file: {text}")
+    silent = [
+        result
+        for result in results
+        if result.succeeded and not all(host.wrote_success_file for host in result.hosts)
+    ]
+    if silent and profile(subject).toolkit and b"sagemaker_training.cli" in start_of(subject).text:
+        raise Warned(
+            "The toolkit exited 0 without its success file, as it does when it cannot report a failure.",
+            "Read the job's log for an error.",
+        )

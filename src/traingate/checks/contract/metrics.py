@@ -1,7 +1,7 @@
 """The service finds metrics in the log, and says nothing when it finds none."""
 
 from traingate.checks.kind import require_scripts_run, takes_probes
-from traingate.checks.outcomes import Failed, NotApplicable
+from traingate.checks.outcomes import Failed, NotApplicable, Warned
 from traingate.checks.probe_jobs import PROBE_METRICS, plain_probe
 from traingate.checks.registry import check
 from traingate.checks.subject import Subject
@@ -44,4 +44,9 @@ def test_metrics(subject: Subject) -> str | None:
     ]
     if faults:
         raise Failed(f"The metric {'; '.join(faults)}.")
+    if odd := [f"{name} ({text!r})" for name, text in result.non_numeric_metrics.items() if name in declared]:
+        raise Warned(
+            f"Not every capture of {', '.join(odd)} is a number. The service drops those, so its last "
+            "value may be an early one."
+        )
     return ", ".join(f"{name} = {result.metrics[name]:g}" for name in declared)

@@ -45,8 +45,9 @@ def _delay(subject: Subject) -> float:
 @shared
 def late_peer_job(subject: Subject) -> JobResult:
     require_scripts_run(subject)
-    # The service starts hosts when it will, and cannot be told to be late.
-    delays = {} if subject.launcher.service else {"algo-2": _delay(subject)}
+    if subject.launcher.service:
+        raise NotApplicable("The service neither starts a host late on request, nor says which wrote a file.")
+    delays = {"algo-2": _delay(subject)}
     return run_probe_job(
         subject, "late-peer", "peers", hosts=2, options=replace(OPTIONS, start_delays=delays)
     )
@@ -61,8 +62,6 @@ def late_peer_job(subject: Subject) -> JobResult:
 )
 def test_late_peers(subject: Subject) -> None:
     """The second of two hosts starts some seconds after the first one's script, and the two must reach each other."""
-    if subject.launcher.service and takes_probes(subject):
-        raise NotApplicable("The service cannot be made to start a host late.")
     result = late_peer_job(subject)
     for host in ("algo-1", "algo-2"):
         seen_by(result, f"A job whose second host starts {_delay(subject)} s late", host)

@@ -57,6 +57,11 @@ def test_libraries(subject: Subject) -> str:
         )
     if errors := [f"{name}: {problem}" for name, problem in answer["errors"].items() if problem]:
         raise Failed("These CUDA libraries do not load:\n" + "\n".join(errors))
+    if not answer["errors"]:
+        raise NotRun(
+            f"{_require_gpu_image(subject)}, but no CUDA library was found in it to load.",
+            f"If its program links them statically, {_OR_WAIVE}",
+        )
     return ", ".join(answer["errors"])
 
 

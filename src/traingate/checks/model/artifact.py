@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from traingate.checks.outcomes import Failed, NotApplicable, NotRun, Warned
 from traingate.checks.pool import shared
-from traingate.checks.profile import profile
 from traingate.checks.registry import check
 from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import completed_main_job, has_own_job
+from traingate.checks.training.mnist_jobs import can_run_mnist
 
 if TYPE_CHECKING:
     from traingate.artifacts import Finding, ModelArchive
@@ -28,7 +28,7 @@ def artifact(subject: Subject) -> "ModelArchive":
 
 
 def trained_artifact(subject: Subject) -> "ModelArchive":
-    if not has_own_job(subject) and "tensorflow" not in profile(subject).frameworks:
+    if not has_own_job(subject) and not can_run_mnist(subject):
         raise NotApplicable(
             "Only the probes ran, and they train no model. A policy can name a script that does."
         )

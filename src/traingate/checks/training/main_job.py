@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from traingate.checks.jobs import OPTIONS, Steer, request_for, run_request
+from traingate.checks.jobs import OPTIONS, Steer, declared_metrics, request_for, run_request
 from traingate.checks.kind import kind_of
 from traingate.checks.outcomes import Inconclusive, NotRun
 from traingate.checks.pool import shared
-from traingate.checks.probe_jobs import plain_probe
+from traingate.checks.probe_jobs import facts_of, plain_probe
 from traingate.checks.profile import missing_gpu, profile
 from traingate.checks.subject import Subject
-from traingate.checks.training.mnist_jobs import MNIST_DIR, ONE_HOST
+from traingate.checks.training.mnist_jobs import MNIST_DIR, ONE_HOST, can_run_mnist
 from traingate.errors import UsageError
 from traingate.gate.policy import Channel
 from traingate.jobs.options import JobOptions
@@ -42,12 +42,8 @@ def main_job(subject: Subject) -> JobResult:
             "The policy calls this a script-mode image and names no script, and the probes need Python.",
             "Set job.script in the policy.",
         )
-    if "tensorflow" in profile(subject).frameworks and plain_probe(subject).succeeded:
-        try:
-            return ONE_HOST(subject)
-        except NotRun:
-            pass
-    return plain_probe(subject)
+    probe = plain_probe(subject)
+    return ONE_HOST(subject) if can_run_mnist(subject) and probe.succeeded and facts_of(probe) else probe
 
 
 def completed_main_job(subject: Subject) -> JobResult:
@@ -108,7 +104,7 @@ def _request(subject: Subject, **settings: Any) -> dict[str, Any]:
         encoding=rules.encoding,
         environment=rules.environment,
         hosts=rules.hosts,
-        metrics={name: metric.regex for name, metric in policy.metrics.items()} or GUESSED_METRICS,
+        metrics=declared_metrics(subject) or GUESSED_METRICS,
         max_seconds=rules.max_seconds
         or (DESCRIBED_JOB_SECONDS if rules.is_described else DEFAULT_JOB_SECONDS),
         **settings,

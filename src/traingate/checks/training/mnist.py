@@ -62,8 +62,9 @@ def require_cooperation(subject: Subject, mode: Mode) -> JobResult:
                 f"of {', '.join(stepped) or 'no host'} alone."
             )
     except Failed as error:
+        start = start_of(subject)
         offered = "sagemaker-tensorflow-training" in profile(subject).packages or any(
-            word in start_of(subject).text for word in (b"traingate_launcher", b"TF_CONFIG")
+            word in start.text + start.train_text for word in (b"traingate_launcher", b"TF_CONFIG")
         )
         if mode.switch and not offered:
             raise Warned(

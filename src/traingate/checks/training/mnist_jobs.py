@@ -1,9 +1,10 @@
 """The MNIST jobs that a script-mode image with TensorFlow gets."""
 
+import re
 from dataclasses import dataclass
 
 from traingate.bundled import RESOURCES_DIR
-from traingate.checks.jobs import request_for, run_request
+from traingate.checks.jobs import declared_metrics, request_for, run_request
 from traingate.checks.kind import require_scripts_run
 from traingate.checks.outcomes import NotRun
 from traingate.checks.probe_jobs import plain_probe, seen_by
@@ -38,13 +39,14 @@ class Mode:
 
     def run(self, subject: Subject, name: str) -> JobResult:
         require_mnist_applies(subject)
+        is_main_job = self.hosts == 1 and not subject.policy.job.is_described
         request = request_for(
             subject,
             script=MNIST_DIR / self.script,
             inputs={"training": MNIST_DIR / ("data" if self.hosts == 1 else "data-distributed")},
             hyperparameters={"model_dir": "/opt/ml/model", **({self.switch: True} if self.switch else {})},
             hosts=self.hosts,
-            metrics=_METRICS,
+            metrics=_METRICS | (declared_metrics(subject) if is_main_job else {}),
         )
         return run_request(subject, name, request)
 
@@ -54,6 +56,12 @@ TWO_HOSTS = Mode("two-hosts", "mnist_custom.py")
 PARAMETER_SERVER = Mode("parameter-server", "mnist_custom.py", switch="sagemaker_parameter_server_enabled")
 MIRRORED = Mode("mirrored", "mnist_mirrored.py", switch="sagemaker_multi_worker_mirrored_strategy_enabled")
 TWO_HOST_MODES = (PARAMETER_SERVER, MIRRORED, TWO_HOSTS)
+
+
+def can_run_mnist(subject: Subject) -> bool:
+    """The scripts call `Model.export`."""
+    version = profile(subject).frameworks.get("tensorflow", "0")
+    return [int(number) for number in re.findall(r"\d+", version)[:2]] >= [2, 13]
 
 
 def require_mnist_applies(subject: Subject) -> None:
@@ -66,4 +74,9 @@ def require_mnist_applies(subject: Subject) -> None:
             "no model could be loaded to check it.",
             "Put the environment that trains first on the PATH, with ENV in the Dockerfile.",
         )
-    require_tensorflow(subject)
+    version = require_tensorflow(subject)
+    if not can_run_mnist(subject):
+        raise NotRun(
+            f"The MNIST scripts need TensorFlow 2.13 or later, and the image has {version}.",
+            "Name a script of your own in the policy, and waive the checks that need MNIST.",
+        )
