@@ -35,7 +35,8 @@ class Image:
 
     @property
     def entrypoint(self) -> list[str]:
-        return list(self.config.get("Entrypoint") or [])
+        words = list(self.config.get("Entrypoint") or [])
+        return [] if words == [""] else words  # ENTRYPOINT [""] clears an inherited one.
 
     @property
     def user(self) -> str:

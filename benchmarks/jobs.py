@@ -1,0 +1,142 @@
+"""The runner beside `docker run`, stock local mode and `cat`. Name parts to run only those."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from harness import median_seconds, report
+from stock import StockLocalMode
+
+from traingate.images.base import ensure_base
+from traingate.jobs import build_request, run_job
+
+os.environ.update(SAGEMAKER_SUPPRESS_V2_WARNING="1", TRAINGATE_OFFLINE="1")
+MIB = 2**20
+# Runs a job in a process of its own, to tell its peak memory and the time after the container's last word.
+MEASURE = """
+import json, re, sys, time
+from traingate.jobs import JobOptions, run_job
+said = []
+result = run_job(json.loads(sys.argv[1]), JobOptions(on_log=lambda *_: said.append(time.perf_counter())))
+assert result.succeeded, result.explain()
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(time.perf_counter() - said[-1], int(peak) / 1000)
+"""
+
+
+def shell_image(folder: Path) -> str:
+    base = os.environ.get("TRAINGATE_TEST_BASE") or ensure_base()
+    (folder / "train").write_text('#!/bin/bash\ncd /opt/ml/model; D=/opt/ml/input/data; eval "$SCRIPT"\n')
+    (folder / "train").chmod(0o755)
+    (folder / "Dockerfile").write_text(f"FROM {base}\nCOPY train /usr/local/bin/\n")
+    return subprocess.check_output(["docker", "build", "-q", folder], text=True).strip()
+
+
+def fitter(image: str, output: Path, script: str = "true", hosts: int = 1, inputs: str | None = None):
+    from sagemaker.estimator import Estimator
+
+    from traingate.sdk import LocalSession
+
+    settings = {"output_path": f"file://{output}", "environment": {"SCRIPT": script}}
+    estimator = Estimator(
+        image, "SageMakerRole", hosts, "local", sagemaker_session=LocalSession(), **settings
+    )
+    return lambda: estimator.fit(inputs)
+
+
+def stock_fitter(stock: StockLocalMode, image: str, output: Path, script: str = "true", **settings):
+    def fit() -> None:
+        result = stock.fit(image, output, environment={"SCRIPT": script}, **settings)
+        assert result.succeeded, result.error
+
+    return fit
+
+
+def weights(folder: Path) -> Path:
+    if not (folder / "weights").exists():
+        (folder / "weights").mkdir()
+        np.random.default_rng(0).standard_normal(128 * MIB, dtype="float32").tofile(folder / "weights/w")
+    return folder / "weights"
+
+
+def empty(image: str, folder: Path) -> None:
+    with StockLocalMode() as stock:
+        one = {
+            "docker run": lambda: subprocess.run(["docker", "run", "--rm", image, "train"], check=True),
+            "traingate": fitter(image, folder / "ours"),
+        }
+        seconds = median_seconds(one, rounds=15)
+        report("empty job / docker run", seconds["traingate"] / seconds["docker run"], at_most=1.5)
+        four = {
+            "stock, 4 hosts": stock_fitter(stock, image, folder / "stock", hosts=4),
+            "traingate, 4 hosts": fitter(image, folder / "ours", hosts=4),
+        }
+        theirs, ours = median_seconds(four, rounds=5).values()
+        report("4 hosts, times faster than stock", theirs / ours, at_least=2.5)
+
+
+def packing(image: str, folder: Path) -> None:
+    copy, data = "cp $D/training/w .", weights(folder)
+    with StockLocalMode() as stock:
+        rivals = {
+            "stock, 512 MiB": stock_fitter(stock, image, folder / "stock", copy, inputs={"training": data}),
+            "traingate, 512 MiB": fitter(image, folder / "ours", copy, inputs=f"file://{data}"),
+        }
+        theirs, ours = median_seconds(rivals).values()
+    report("512 MiB, times faster than stock", theirs / ours, at_least=8)
+    theirs, ours = ((folder / name / "model.tar.gz").stat().st_size for name in ("stock", "ours"))
+    report("archive, % larger than stock's", 100 * (ours / theirs - 1), at_most=2)
+
+
+def scaling(image: str, folder: Path) -> None:
+    def collect(script: str) -> list[float]:
+        environment, inputs = {"SCRIPT": f"{script}; echo written"}, {"training": weights(folder)}
+        request = build_request(
+            image, output=folder / "ours", environment=environment, inputs=inputs, input_mode="FastFile"
+        )
+        measured = subprocess.check_output([sys.executable, "-c", MEASURE, json.dumps(request)])
+        seconds, megabytes = map(float, measured.split())
+        print(f"  {script}: {seconds:.2f} s to pack and clean up, {megabytes:.0f} MB")
+        return [seconds, megabytes]
+
+    (small, _), (large, memory) = (
+        collect(f"for n in $(seq {n}); do cp $D/training/w $n; done") for n in (1, 10)
+    )
+    report("5 GiB / 512 MiB (10 is linear)", large / small)
+    report("5 GiB, peak MB", memory, at_most=200)
+    (few, _), (many, _) = (
+        collect(f"head -c {n}K $D/training/w | split -b 1K -a 5") for n in (10_000, 100_000)
+    )
+    report("100,000 files / 10,000 (10 is linear)", many / few)
+
+
+def pipe(image: str, folder: Path) -> None:
+    epochs, data = 8, weights(folder)
+    script = (
+        f"date +%s.%N; for e in $(seq 0 {epochs - 1}); do until [ -p $D/t_$e ]; do sleep 0.005; done;"
+        "cat $D/t_$e >/dev/null; done; date +%s.%N"
+    )
+    request = build_request(
+        image, output=folder / "ours", environment={"SCRIPT": script}, inputs={"t": data}, input_mode="Pipe"
+    )
+    began, ended = map(float, run_job(request).hosts[0].log_tail.split())
+    os.mkfifo(folder / "fifo")
+    started = time.perf_counter()
+    for _ in range(epochs):
+        subprocess.run("cat weights/w >fifo & cat fifo >/dev/null; wait", shell=True, cwd=folder, check=True)
+    plain = time.perf_counter() - started
+    print(f"  cat: {epochs * 512 / plain:.0f} MiB/s\n  Pipe mode: {epochs * 512 / (ended - began):.0f} MiB/s")
+    report("Pipe mode / cat", plain / (ended - began), at_least=0.5)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        built = shell_image(Path(scratch))
+        for part in (empty, packing, scaling, pipe):
+            if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+                part(built, Path(scratch))
