@@ -53,7 +53,9 @@ def explain(error: str, kind: str, saved: Mapping[str, str], installed: Mapping[
 def _explain_keras(error: str, saved: Mapping[str, str], installed: Mapping[str, str]) -> tuple[str, str]:
     wrote, has = _release(saved.get("keras")), _release(installed.get("keras"))
     versions = _versions("Keras", saved.get("keras"), installed.get("keras"))
-    rejected = _rejected_setting(error)
+    rejected = _rejected_setting(error) or _missing_class(error)
+    if wrote[:1] > has[:1] > () and installed.get("keras") == installed.get("tf_keras"):
+        return f"{versions}.{rejected}", f"Unset TF_USE_LEGACY_KERAS in the image, {_PORTABLE}"
     if wrote[:1] > has[:1] > ():
         return (
             f"{versions}.{rejected}",
@@ -100,6 +102,11 @@ def _rejected_setting(error: str) -> str:
         filter(None, [f"The {layer} layer" if layer else "A layer", repr(names[-1]) if names else ""])
     )
     return f" {subject} has the setting `{match['key'] or match['other_key']}`, which this Keras rejects."
+
+
+def _missing_class(error: str) -> str:
+    match = re.search(r"deserialize class '(\w+)' because its parent module '?([\w.]+)", error)
+    return f" Its class {match[1]} is from {match[2]}, which this image lacks." if match else ""
 
 
 def _versions(library: str, saved: str | None, installed: str | None) -> str:

@@ -103,10 +103,10 @@ def _choose(archive: ModelArchive, wanted: Sequence[str | None] | None) -> list[
 
     def one(choice: str | None) -> Model:
         __tracebackhide__ = True
-        if choice is None and len(loadable) == 1:
-            return loadable[0]
-        by_kind = choice in get_args(Kind) and all(model.path != choice for model in archive.models)
-        return archive.model(kind=choice) if by_kind else archive.model(choice)
+        if choice not in (None, *get_args(Kind)) or any(model.path == choice for model in archive.models):
+            return archive.model(choice)
+        fitting = [model for model in loadable if choice in (None, model.kind)]
+        return fitting[0] if len(fitting) == 1 else archive.model(kind=choice)
 
     return [one(choice) for choice in wanted]
 

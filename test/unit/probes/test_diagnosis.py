@@ -12,6 +12,10 @@ BATCH_SHAPE = (
     "TypeError: Error when deserializing class 'InputLayer' using config={'batch_shape': [None, 4], 'name': 'x'}."
     "\n\nException encountered: Unrecognized keyword arguments: ['batch_shape']"
 )
+MOVED_CLASS = (
+    "Could not deserialize class 'Functional' because its parent module "
+    "keras.src.engine.functional cannot be imported."
+)
 TIME_MAJOR = "ValueError: Unrecognized keyword arguments passed to LSTM: {'time_major': False}"
 
 
@@ -29,6 +33,8 @@ TIME_MAJOR = "ValueError: Unrecognized keyword arguments passed to LSTM: {'time_
         ),
         (TIME_MAJOR, "keras-h5", OLD, NEW, "LSTM layer has the setting `time_major`", "tf-keras"),
         ("Could not locate class 'Functional'", "keras", OLD, NEW, "saved by Keras 2.15", "tf-keras"),
+        (MOVED_CLASS, "keras", OLD, NEW, "class Functional is from keras.src.engine.functional,", "tf-keras"),
+        (BATCH_SHAPE, "keras", NEW, {"keras": "2.22.0", "tf_keras": "2.22.0"}, "has Keras 2.22", "Unset"),
         ("Unknown layer: 'Scale'. Please", "keras-h5", NEW, NEW, "it uses Scale", "Register"),
         ("bad marshal data", "keras-h5", NEW, NEW, "another version of Python", "Lambda"),
         ("File format not supported", "keras-h5", NEW, NEW, "name does not match", ".h5"),
