@@ -82,20 +82,25 @@ class Attempt:
         side_by_side([functools.partial(host.create, network) for host in self.hosts])
         self._controls.raise_if_aborted()
         started = time.monotonic()
-        ordered = bool(self._plan.options.host_order)
-        for before, host in zip([None, *self.hosts], self.hosts, strict=False):
-            threading.Thread(
-                target=self._run_host, args=(host, before if ordered else None), daemon=True
-            ).start()
+        for host in self.hosts:
+            threading.Thread(target=self._run_host, args=(host,), daemon=True).start()
         alarms = {Ending.TIMED_OUT: started + time_limit}
         if interrupt_after is not None:
             alarms[Ending.INTERRUPTED] = started + interrupt_after
         self._supervise(network, alarms)
         self.seconds = time.monotonic() - started
 
-    def _run_host(self, host: HostRun, after: HostRun | None) -> None:
+    def _predecessors(self, host: HostRun) -> list[HostRun]:
+        """A delay counts from the start of these hosts, so that a slow daemon does not use it up."""
+        options = self._plan.options
+        if options.host_order:
+            return self.hosts[: self.hosts.index(host)]
+        on_time = [other for other in self.hosts if other.name not in options.start_delays]
+        return [] if host in on_time else on_time
+
+    def _run_host(self, host: HostRun) -> None:
         try:
-            host.run(after)
+            host.run(self._predecessors(host))
             self._controls.events.put(host)
         except BaseException as error:
             self._controls.events.put(error)

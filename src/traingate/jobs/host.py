@@ -47,12 +47,12 @@ class HostRun:
             host_config={"Init": options.init, **limits, **network.host_config()},
         )
 
-    def run(self, after: "HostRun | None") -> None:
+    def run(self, after: "list[HostRun]") -> None:
         """Start when it is this host's turn, and return when its container has exited."""
         assert self._container is not None
         try:
-            if after is not None:
-                after.launched.wait()
+            for other in after:
+                other.launched.wait()
             self._called_off.wait(self._plan.options.start_delays.get(self.name, 0))
             with self._starting:
                 if self._called_off.is_set():

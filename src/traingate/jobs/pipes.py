@@ -105,7 +105,9 @@ class PipeFeeder:
                 shutil.copyfileobj(stream, pipe, CHUNK_BYTES)
                 return
             if not seekable:  # A record states its length first.
-                spool = stack.enter_context(tempfile.SpooledTemporaryFile(8 * CHUNK_BYTES, dir=str(self._private)))
+                spool = stack.enter_context(
+                    tempfile.SpooledTemporaryFile(8 * CHUNK_BYTES, dir=str(self._private))
+                )
                 shutil.copyfileobj(stream, spool, CHUNK_BYTES)
                 stream = spool
             write_record(pipe, stream)

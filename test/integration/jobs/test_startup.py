@@ -140,8 +140,8 @@ def test_code_arrives_as_an_archive_beside_baked_files(
 
 
 def test_an_image_for_another_processor_is_refused(shell):
-    with pytest.raises(UsageError, match=r"ml\.c7g\.xlarge is arm64, but the image is amd64"):
-        run_job(shell("", instance_type="ml.c7g.xlarge"))
+    with pytest.raises(UsageError, match=r"36xlarge is arm64, but the image is amd64"):
+        run_job(shell("", instance_type="ml.p6e-gb200.36xlarge"))
 
 
 def test_local_gpu_asks_docker_for_the_gpus(shell):

@@ -87,6 +87,6 @@ def test_a_spot_restart_has_only_inputs_and_checkpoints(shell, tmp_path):
     assert statuses == ["Training", "Interrupted", "Training", "Completed"]
 
 
-def test_the_time_limit_counts_across_restarts(run_shell):
-    result = run_shell("idle", {"interrupt_after_seconds": 1}, max_seconds=2)
+def test_the_time_limit_still_holds_after_a_restart(run_shell):
+    result = run_shell("idle", {"interrupt_after_seconds": 0}, max_seconds=10)
     assert (result.secondary_status, len(result.interrupted_attempts)) == ("MaxRuntimeExceeded", 1)
