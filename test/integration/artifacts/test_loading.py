@@ -54,7 +54,7 @@ def test_what_cannot_load_is_refused_without_an_image(tmp_path, files, message):
         load_model("no-such-image", pack(tmp_path, files=files))
 
 
-def test_a_model_that_crashes_the_library_does_not_hide_the_next_one(cpu_image, make_image):
+def test_a_model_that_crashes_the_library_does_not_hide_the_next_one(cpu_image, tmp_path):
     library = (
         "import os, types\n"
         "def load(path):\n"
@@ -62,8 +62,9 @@ def test_a_model_that_crashes_the_library_does_not_hide_the_next_one(cpu_image, 
         "    return types.SimpleNamespace(signatures={})\n"
         "saved_model = types.SimpleNamespace(load=load)\n"
     )
-    image = make_image("COPY tensorflow.py /odd/\nENV PYTHONPATH=/odd", {"tensorflow.py": library}, cpu_image)
-    crashed, uncalled = load_models(image, [zoo_path("2.22"), zoo_path("2.15")], ["savedmodel"])
+    first = pack(tmp_path, files={**served(), "tensorflow.py": library.encode()})
+    stand_in = {"PYTHONPATH": "/.traingate/models/0"}
+    crashed, uncalled = load_models(cpu_image, [first, zoo_path()], ["savedmodel"], environment=stand_in)
     assert "crashed TensorFlow" in crashed.problem
     assert (uncalled.ok, uncalled.outputs) == (True, {})
 
