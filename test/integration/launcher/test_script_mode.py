@@ -100,9 +100,12 @@ def test_a_framework_hook_runs_instead_and_its_exit_code_counts(launch):
     assert host.failure_text.startswith("os:abort was killed by signal 6")
 
 
-def test_baked_code_blocks_the_download_and_the_failure_says_so(launch, make_image, cpu_image):
-    image = make_image("COPY baked.txt /opt/ml/code/", {"baked.txt": ""}, base=cpu_image)
-    reason = launch("pass", image=image).wait().failure_reason
+def test_baked_code_blocks_the_download_and_the_failure_says_so(launch):
+    def leave_a_file_there(request):
+        command = "mkdir -p /opt/ml/code && touch /opt/ml/code/baked.txt && exec train"
+        request["AlgorithmSpecification"]["ContainerEntrypoint"] = ["sh", "-c", command]
+
+    reason = launch("pass", edit=leave_a_file_there).wait().failure_reason
     assert "job.py is not in /opt/ml/code, which holds baked.txt" in reason
     assert "only if the image leaves that folder empty" in reason
 
