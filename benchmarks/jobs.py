@@ -15,7 +15,7 @@ from stock import StockLocalMode
 from traingate.images.base import ensure_base
 from traingate.jobs import build_request, run_job
 
-os.environ.update(SAGEMAKER_SUPPRESS_V2_WARNING="1", TRAINGATE_OFFLINE="1")
+os.environ.update(AWS_EC2_METADATA_DISABLED="true", SAGEMAKER_SUPPRESS_V2_WARNING="1", TRAINGATE_OFFLINE="1")
 MIB = 2**20
 # Runs a job in a process of its own, to tell its peak memory and the time after the container's last word.
 MEASURE = """

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sagemaker.core.utils.exceptions import FailedStatusError
-from sagemaker.train.configs import CheckpointConfig, Compute, InputData, Networking, SourceCode
+from sagemaker.core.training.configs import CheckpointConfig, Compute, InputData, Networking, SourceCode
 
 from support.jobs import files_in, leftovers, write_files
 from traingate import sdk

@@ -35,4 +35,7 @@ def __getattr__(name: str) -> Any:
             f"{needs}, but this environment has {installed}.",
             f"Use traingate.sdk.{other} with it, or in an environment of its own run: {install}",
         )
-    return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    from traingate.sdk.credentials import deferred_credentials
+
+    with deferred_credentials():  # Importing the SDK makes a default session, which would ask EC2 for a role.
+        return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,9 +1,12 @@
 """A boto3 session that looks for no credentials until a request must be signed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import boto3
+import botocore.credentials
 import botocore.session
 from botocore.credentials import DeferredRefreshableCredentials
 from botocore.exceptions import NoCredentialsError
@@ -30,6 +33,17 @@ class _DeferredChain:
             # botocore asks again once under 15 minutes are left, and keys from the chain last at least 10.
             "expiry_time": (datetime.now(UTC) + timedelta(minutes=20)).isoformat(),
         }
+
+
+@contextmanager
+def deferred_credentials() -> Iterator[None]:
+    """Give the same to every session made within the block."""
+    eager = botocore.credentials.create_credential_resolver
+    botocore.credentials.create_credential_resolver = lambda *_, **__: _DeferredChain()
+    try:
+        yield
+    finally:
+        botocore.credentials.create_credential_resolver = eager
 
 
 def offline_boto_session(region_name: str | None = None) -> Any:

@@ -21,8 +21,8 @@ from traingate.sdk import LocalSession
 
 FIT_IN_A_PROGRAM = """
 import sys
-from sagemaker.estimator import Estimator
 from traingate.sdk import LocalSession
+from sagemaker.estimator import Estimator
 
 def fit(script):
     Estimator(sys.argv[1], "SageMakerRole", 1, "local", environment={"SCRIPT": script},
@@ -148,7 +148,8 @@ def test_ctrl_c_does_not_let_fit_return(shell_image, job_scratch, tmp_path):
         process.send_signal(signal.SIGINT)
         output, errors = process.communicate()
     assert "returned" not in output
-    assert errors.endswith("KeyboardInterrupt\n")
+    assert "KeyboardInterrupt" in output + errors
+    assert process.returncode == -signal.SIGINT
 
 
 def test_a_pytest_time_out_does_not_let_fit_return(estimator):
