@@ -34,6 +34,7 @@ def job_for(case, folder):
         "hyperparameters": rules.get("hyperparameters", {}),
     }
     has_own_program = any(word in case.dockerfile for word in ("ENTRYPOINT", "SAGEMAKER_PROGRAM"))
+    has_own_program |= '"algorithm"' in case.policy
     if "script" in rules:
         job["script"] = folder / rules["script"]
     elif case.base == TENSORFLOW and not has_own_program:
@@ -66,14 +67,14 @@ def run_stock(cases, builder):
     def fails(case):
         stock = idle.get()
         try:
-            with builder.built(case) as built:
-                objection = stock_objection(stock, case, built)
+            objection = stock_objection(stock, case, images.enter_context(builder.built(case)))
         finally:
             idle.put(stock)
         print(f"  stock  {case.name:<32} {objection or 'passes'}", flush=True)
         return objection is not None
 
-    with ExitStack() as cleanup:
+    # Stock local mode keeps its containers to the end, so the images have to outlive it.
+    with ExitStack() as images, ExitStack() as cleanup:
         for _ in range(STOCK_AT_ONCE):
             idle.put(cleanup.enter_context(StockLocalMode()))
         pool = cleanup.enter_context(ThreadPoolExecutor(STOCK_AT_ONCE))

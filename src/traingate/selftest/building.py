@@ -24,6 +24,7 @@ from traingate.selftest.catalogue import (
     Recipe,
     load_base,
 )
+from traingate.selftest.stacking import is_slow_to_build_on, mode_for, stack_files
 
 REPOSITORY = "traingate-selftest"
 
@@ -85,13 +86,18 @@ class Builder:
             if case.baseline:
                 baseline = self._build(case.baseline, f"{repository}:old", workspace.folder("old"), cleanup)
             folder = workspace.folder("project")
-            beside = {name: text for name, text in case.files.items() if not name.startswith("/")}
+            beside = {name: text for name, text in case.files.items() if name not in case.image_files}
             _write_files(beside | ({"traingate.toml": case.policy} if case.policy else {}), folder)
             yield BuiltCase(image, baseline, folder, folder / "traingate.toml" if case.policy else None)
 
     def _build(self, recipe: Recipe, tag: str, folder: Path, cleanup: ExitStack) -> str:
         """With no cache, these layers are no other build's, so removing them disturbs nobody."""
-        parent = resolve_image(self.base(recipe.base)).id
+        image = resolve_image(self.base(recipe.base))
+        if not recipe.dockerfile and is_slow_to_build_on(image):
+            stack_files(image, recipe.image_files, tag)
+            cleanup.callback(_remove_image, tag)
+            return tag
+        parent = image.id
         context = str(_write_context(recipe, parent, folder))
         with docker_errors("build a case"):
             for event in connect().build(context, tag=tag, nocache=True, rm=True, forcerm=True, decode=True):
@@ -111,18 +117,18 @@ def _remove_image(reference: str) -> None:
 
 
 def _write_context(recipe: Recipe, parent: str, folder: Path) -> Path:
-    inside = {f"root{name}": text for name, text in recipe.files.items() if name.startswith("/")}
+    inside = {f"root{name}": text for name, text in recipe.image_files.items()}
     steps = ["FROM @BASE@", *(["COPY root /"] if inside else []), recipe.dockerfile]
     _write_files({**inside, "Dockerfile": "\n".join(steps).replace("@BASE@", parent)}, folder)
     return folder
 
 
 def _write_files(files: dict[str, str], folder: Path) -> None:
-    """The modes do not depend on the umask, and a script is executable."""
+    """The modes do not depend on the umask."""
     for name, text in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(text.encode())
-        path.chmod(0o755 if "#!" in text[:3] else 0o644)
+        path.chmod(mode_for(text.encode()))
         for parent in Path(name).parents[:-1]:
             (folder / parent).chmod(0o755)

@@ -33,6 +33,10 @@ class Recipe:
     files: dict[str, str] = field(default_factory=dict)
     """An absolute path goes into the image, and any other beside the policy."""
 
+    @property
+    def image_files(self) -> dict[str, str]:
+        return {name: text for name, text in self.files.items() if name.startswith("/")}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Case(Recipe):
