@@ -11,6 +11,7 @@ from tempfile import mkdtemp
 from traingate.artifacts.examination import Examination
 from traingate.artifacts.isolation import Reader, Task
 from traingate.artifacts.limits import Limits
+from traingate.artifacts.names import normalise
 from traingate.artifacts.records import Model
 from traingate.artifacts.scan import scan
 from traingate.artifacts.sources import LocalSource, Source
@@ -61,7 +62,9 @@ class Contents:
             raise UsageError(f"{destination} already holds something.", "Unpack into a new or empty folder.")
         limits = extraction.Limits(self.limits.members, self.limits.unpacked_bytes, self.limits.depth)
         try:
-            extraction.extract_tar(self._as_tar(scratch), destination, limits=limits, skip=_is_ram_folder)
+            extraction.extract_tar(
+                self._as_tar(scratch), destination, limits=limits, skip=_is_needless_folder
+            )
         except extraction.ExtractionError as error:
             raise TraingateError(f"{self.location} cannot be unpacked: {error}") from error
         for folder, _, _ in os.walk(destination):
@@ -89,5 +92,6 @@ class Contents:
 _TAR_TYPES = {"file": tarfile.REGTYPE, "directory": tarfile.DIRTYPE, "symlink": tarfile.SYMTYPE}
 
 
-def _is_ram_folder(header: tarfile.TarInfo) -> bool:
-    return header.isdir() and header.name.startswith("ram://")
+def _is_needless_folder(header: tarfile.TarInfo) -> bool:
+    """The root, however it is spelled, and the folders that older Keras listed under ram://."""
+    return header.isdir() and (header.name.startswith("ram://") or not normalise(header.name))

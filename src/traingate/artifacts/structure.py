@@ -18,6 +18,7 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z]:[/\\]")
 
 def check_structure(scan: Scan) -> Iterator[Finding]:
     last = {member.name: member for member in scan.members}
+    misnamed = set(map(names.normalise, scan.backslashed))
     earlier: set[str] = set()
     for member in scan.members:
         if problem := _path_problem(member, last):
@@ -26,9 +27,12 @@ def check_structure(scan: Scan) -> Iterator[Finding]:
             yield finding(
                 "archive.special-file", f"{member.name} is not a file, folder or link.", member.name
             )
+        elif member.link is not None and ("\\" in member.link or member.name in misnamed):
+            problem = f"{member.name} is a link with a backslash, so where it leads depends on the system."
+            yield finding("archive.unsafe-link", problem, member.name)
         elif member.link is not None:
             yield _link_finding(member, last, earlier)
-        if member.type != "directory":
+        if member.type != "directory" and member.name not in misnamed:
             earlier.add(member.name)
     for name, count in Counter(m.name for m in scan.members if m.type != "directory").items():
         if count > 1:
@@ -79,13 +83,15 @@ def _link_finding(member: Member, last: Mapping[str, Member], earlier: set[str])
     end = _follow(member.name, last, member)
     if end is None:
         return finding(
-            "archive.unsafe-link", f"{what}, which leads out of the archive or in a circle.", member.name
+            "archive.unsafe-link",
+            f"{what}, which leads out of the archive or cannot be followed.",
+            member.name,
         )
     return finding("archive.link", f"{what}.", member.name)
 
 
 def _follow(name: str, last: Mapping[str, Member], link: Member | None = None) -> str | None:
-    """Return the name at which a link ends, or None if it leaves the archive or never ends."""
+    """Return the name at which a link ends, or None if it leaves the archive or cannot be followed."""
     *reached, _ = name.split("/")
     ahead: list[str] = []
     step: Member | None = link or last[name]
@@ -105,6 +111,8 @@ def _follow(name: str, last: Mapping[str, Member], link: Member | None = None) -
                 found = last.get("/".join([*reached, part]))
                 if found and found.type == "symlink":
                     step = found
+                elif found and found.type != "directory" and ahead:
+                    return None
                 else:
                     reached.append(part)
         if step is None:

@@ -84,6 +84,8 @@ UNSAFE = {
     "absolute link": ([symlink("a", "/root/.cache/blob")], "archive.unsafe-link"),
     "link upwards": ([symlink("d/a", "../../x")], "archive.unsafe-link"),
     "link through a link": ([symlink("d/up", ".."), symlink("out", "d/up/..")], "archive.unsafe-link"),
+    "link named with a backslash": ([symlink("a\\b", "../x")], "archive.unsafe-link"),
+    "link through a file": ([symlink("a", "1/saved_model.pb/x")], "archive.unsafe-link"),
     "circle": ([symlink("a", "b"), symlink("b", "a")], "archive.unsafe-link"),
     "hard link outside": ([member("a", kind=tarfile.LNKTYPE, to="../x")], "archive.unsafe-link"),
     "hard link to nothing": ([member("a", kind=tarfile.LNKTYPE, to="b")], "archive.unsafe-link"),
@@ -141,6 +143,10 @@ CLUTTER = ["._1", "1/._saved_model.pb", "1/variables/._variables.index", "__MACO
 LONG = "modèle-模型/" + "long" * 40 + "/"
 AS_PEOPLE_MAKE_THEM = {
     "dot prefix": (gzip.compress(tar_of(member(".", kind=tarfile.DIRTYPE), *members(served(), "./"))), "1"),
+    "slash for the root": (
+        gzip.compress(tar_of(member("/.", kind=tarfile.DIRTYPE), *members(served()))),
+        "1",
+    ),
     "wrapping folder": (tar_in(tarfile.USTAR_FORMAT, "model/"), "model/1"),
     "pax": (tar_in(tarfile.PAX_FORMAT, LONG), LONG + "1"),
     "gnu": (tar_in(tarfile.GNU_FORMAT, LONG), LONG + "1"),
