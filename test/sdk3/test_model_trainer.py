@@ -1,9 +1,13 @@
 """SDK v3's ModelTrainer on our runner."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
-from sagemaker.core.utils.exceptions import FailedStatusError
 from sagemaker.core.training.configs import CheckpointConfig, Compute, InputData, Networking, SourceCode
+from sagemaker.core.utils.exceptions import FailedStatusError
 
 from support.jobs import files_in, leftovers, write_files
 from traingate import sdk
@@ -55,3 +59,16 @@ def test_a_failure_is_the_sdks_own_exception(base_image, tmp_path):
 def test_local_session_says_that_this_is_v3():
     with pytest.raises(ImportError, match="LocalSession needs SageMaker SDK v2"):
         _ = sdk.LocalSession
+
+
+def test_it_needs_no_credentials_region_or_network(base_image, tmp_path):
+    program = f"""
+import os, sys
+sys.addaudithook(lambda event, _: event == "socket.getaddrinfo" and os._exit(9))
+from traingate.sdk import ModelTrainer
+trainer = ModelTrainer(training_image={base_image!r})
+trainer.train(wait=False)
+assert trainer.job.wait().hosts[0].exit_code == 127
+"""
+    bare = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
+    assert subprocess.run([sys.executable, "-c", program], env=bare, cwd=tmp_path).returncode == 0

@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import sagemaker.estimator
 from sagemaker.estimator import EstimatorBase, _TrainingJob
 from sagemaker.fw_utils import UploadedCode
+from sagemaker.interactive_apps.tensorboard import TensorBoardApp
 
 from traingate.engine.workspace import Workspace
 from traingate.errors import UsageError
@@ -25,6 +27,18 @@ _AWS_TENSORFLOW_TOOLKIT = "sagemaker_tensorflow_container"
 
 def _is_ours(estimator: Any) -> bool:
     return isinstance(getattr(estimator.sagemaker_session, "sagemaker_client", None), TrainingClient)
+
+
+class _LazyTensorBoardApp:
+    """Every estimator makes one of these, and making it looks for credentials, at last on EC2's metadata address."""
+
+    def __init__(self, region: str | None = None) -> None:
+        self._region = region
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(TensorBoardApp(region=self._region), name)
 
 
 @functools.cache
@@ -44,6 +58,7 @@ def adapt_estimators() -> None:
     def add_spot_arguments(local_mode: bool, estimator: Any, train_args: dict[str, Any]) -> None:
         stock_spot_arguments(local_mode and not _is_ours(estimator), estimator, train_args)
 
+    sagemaker.estimator.TensorBoardApp = _LazyTensorBoardApp
     EstimatorBase.fit = fit
     _TrainingJob._add_spot_checkpoint_args = staticmethod(add_spot_arguments)
 
