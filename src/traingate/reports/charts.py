@@ -10,6 +10,7 @@ WIDTH, HEIGHT = 400, 150
 MAX_CHARTS = 40
 MAX_POINTS = 400
 COLOURS = 6
+_OF_THE_PROBE = ("probe_stdout", "probe_stderr")  # Constants, which only show that logs are read.
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,12 @@ class Chart:
     curves: list[Curve]
     ticks: list[tuple[float, str]]
     """The height and the label of each grid line."""
-    first: float
-    last: float
-    """The times of the first and last point, in seconds since their jobs started."""
+    seconds: float
+    """Each curve starts at its own first value, so that jobs' start-up times do not shift them apart."""
+
+    @property
+    def has_lines(self) -> bool:
+        return any(len(curve.points) > 1 for curve in self.curves)
 
 
 @dataclass(frozen=True)
@@ -49,27 +53,34 @@ def metric_charts(verdict: Verdict) -> list[Chart]:
     """One chart a metric, with a curve for each job that reported it. A job keeps its colour throughout."""
     jobs = [job for job in verdict.jobs if any(job.metrics.values())]
     names = dict.fromkeys(name for job in jobs for name, points in job.metrics.items() if points)
-    return [_chart(name, jobs) for name in list(names)[:MAX_CHARTS]]
+    charts = [_chart(name, jobs) for name in names if name not in _OF_THE_PROBE]
+    return sorted(charts, key=lambda chart: not chart.has_lines)[:MAX_CHARTS]
 
 
 def _chart(metric: str, jobs: Sequence[JobRecord]) -> Chart:
-    points = [point for job in jobs for point in job.metrics.get(metric, ())]
-    first, last = min(time for time, _ in points), max(time for time, _ in points)
+    histories = [_from_its_start(job.metrics.get(metric, ())) for job in jobs]
+    points = [point for history in histories for point in history]
+    seconds = max(time for time, _ in points)
     # Halves, because the difference of two finite values need not be finite.
     low, high = min(value / 2 for _, value in points), max(value / 2 for _, value in points)
 
     def place(time: float, value: float) -> tuple[float, float]:
         share = (value / 2 - low) / (high - low) if high > low else 0.5
-        progress = (time - first) / (last - first) if last > first else 0.5
+        progress = time / seconds if seconds else 0.5
         return round(progress * WIDTH, 1), round((1 - share) * HEIGHT, 1)
 
     curves = [
         Curve(job, [place(*point) for point in _thinned(history)], f"{history[-1][1]:.4g}", number % COLOURS)
-        for number, job in enumerate(jobs)
-        if (history := job.metrics.get(metric))
+        for number, (job, history) in enumerate(zip(jobs, histories, strict=True))
+        if history
     ]
     levels = dict.fromkeys((2 * low, low + high, 2 * high))
-    return Chart(metric, curves, [(place(0, level)[1], f"{level:.3g}") for level in levels], first, last)
+    return Chart(metric, curves, [(place(0, level)[1], f"{level:.3g}") for level in levels], seconds)
+
+
+def _from_its_start(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    start = min((time for time, _ in points), default=0)
+    return [(time - start, value) for time, value in points]
 
 
 def _thinned(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -86,6 +86,8 @@ def logs_of(verdict: Verdict, check: CheckResult) -> str:
     if check.logs:
         return check.logs.rstrip()
     judged = [job for job in verdict.jobs if job.name in check.jobs and job.logs.strip()]
+    # Reports show a log's end, so the job that is most likely to blame comes last.
+    judged.sort(key=lambda job: (not job.baseline, job.status != "Completed"))
     return "\n".join(f"--- {job.name}: {job.status}\n{job.logs.rstrip()}" for job in judged)
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from support.sample_verdicts import full_verdict, verdict_of
+from support.sample_verdicts import at, full_verdict, verdict_of
 from traingate.gate import progress as events
-from traingate.gate.verdict import CheckResult
+from traingate.gate.verdict import CheckResult, JobRecord
 from traingate.reports.terminal import live_progress, print_summary
 
 PASSED = CheckResult(id="image.starts", outcome="passed")
@@ -41,6 +41,24 @@ def test_summary_of_a_rejection(capsys):
         "Report: out/report.html",
         "Rejected: trainer:1 (1 failed, 1 passed in 1 min 40 s)",
     ]
+
+
+def test_the_log_that_is_shown_is_not_the_baselines(capsys):
+    jobs = [
+        JobRecord(
+            name=name,
+            status="Completed",
+            started=at(0),
+            ended=at(1),
+            baseline=name == "old",
+            logs=f"{name}\n" * 9,
+        )
+        for name in ("new", "old")
+    ]
+    print_summary(
+        verdict_of(CheckResult(id="baseline.accuracy", outcome="failed", jobs=("new", "old")), jobs=jobs)
+    )
+    assert [line for line in capsys.readouterr().out.splitlines() if "|" in line] == ["  | new"] * 8
 
 
 def test_a_partial_run_does_not_read_as_an_approval(capsys):
