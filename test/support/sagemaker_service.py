@@ -4,8 +4,9 @@ import copy
 import secrets
 import threading
 import time
+from contextlib import contextmanager
 
-from support.aws_front import AwsError
+from support.aws_front import AwsError, aws_front
 from traingate import aws
 from traingate.jobs import JobOptions, start_job
 
@@ -95,7 +96,7 @@ class ScriptedService(PagedLogs):
 
 
 class RunningService(ScriptedService):
-    """Really runs each job: its image from the registry by digest, and everything else from moto's S3."""
+    """Really runs each job: in the image that its digest stands for, with everything else from moto's S3."""
 
     def __init__(self, local_image):
         super().__init__(RunningService.play)
@@ -121,3 +122,32 @@ class RunningService(ScriptedService):
         reason = {"FailureReason": result.failure_reason[:1024]} if result.failure_reason else {}
         times = {"TrainingStartTime": result.started.timestamp(), "TrainingEndTime": result.ended.timestamp()}
         yield description(request, result.status, result.secondary_status, **reason, **times)
+
+
+def service_flags(registry):
+    settings = {
+        "role": ROLE,
+        "repository": f"{registry.host}/staging",
+        "s3": f"s3://{new_bucket()}",
+        "poll": 0.1,
+    }
+    return ["--sagemaker", *(f"--sagemaker-{name}={value}" for name, value in settings.items())]
+
+
+@contextmanager
+def running_service(moto_url, monkeypatch, registry, image_id):
+    """Yield a RunningService that takes only a digest under which the staging repository holds this image."""
+
+    def local_image(reference):
+        repository, digest = reference.split("@")
+        assert repository == f"{registry.host}/staging"
+        assert image_id in (digest, registry.manifest("staging", digest)[1]["config"]["digest"])
+        return image_id
+
+    fake = RunningService(local_image)
+    try:
+        with aws_front(moto_url, monkeypatch, fake):
+            yield fake
+    finally:
+        for job in fake.jobs.values():
+            job.abort()

@@ -162,7 +162,7 @@ class ServiceJob:
 
     def _collect(self) -> JobResult:
         plan = self._plan
-        require_fair_trial(self._description)
+        require_fair_trial(self._description, asked_to_stop=self._stopping.is_set())
         failed = self._description["TrainingJobStatus"] == "Failed"
         try:
             model = plan.staging.fetch("model", job_failed=failed)

@@ -10,6 +10,7 @@ from traingate.errors import InfrastructureError, UndecidedError
 from traingate.jobs.logs import JobLog
 from traingate.jobs.outputs import Delivery
 from traingate.jobs.result import HostResult, JobResult, MetricPoint
+from traingate.jobs.storage import local_path
 from traingate.text import printable
 
 _NEVER_REPORTED = frozenset(
@@ -43,7 +44,7 @@ class ServiceResult(JobResult):
         return "\n".join([super().explain(), *map(printable, lines)])
 
 
-def require_fair_trial(description: Mapping[str, Any]) -> None:
+def require_fair_trial(description: Mapping[str, Any], *, asked_to_stop: bool) -> None:
     """Raise if the job ended for a reason that says nothing about the image."""
     name, reason = description["TrainingJobName"], description.get("FailureReason", "")
     stages = [step["Status"] for step in description.get("SecondaryStatusTransitions", ())]
@@ -55,6 +56,11 @@ def require_fair_trial(description: Mapping[str, Any]) -> None:
         raise UndecidedError(
             f"The job {name} failed before its containers started: {reason}",
             "Check that the role may pull from the staging repository, and read and write the S3 locations.",
+        )
+    if description["TrainingJobStatus"] == "Stopped" and "Training" not in stages and not asked_to_stop:
+        raise UndecidedError(
+            f"The job {name} ended as {description['SecondaryStatus']} before its containers started.",
+            "Raise its time limit, which has to cover the download of the image and the data too.",
         )
 
 
@@ -77,6 +83,10 @@ def read_result(
     interruptions = [
         s for s in description.get("SecondaryStatusTransitions", ()) if s["Status"] == "Interrupted"
     ]
+    looked = local_path(model.uri) is not None
+    no_model = (
+        ["There is no model: the job left none on S3."] if completed and looked and not model.saved else []
+    )
     return ServiceResult(
         name=description["TrainingJobName"],
         request=request,
@@ -97,7 +107,7 @@ def read_result(
         output_path=output.path,
         metric_history={name: tuple(points) for name, points in history.items()},
         non_numeric_metrics=log.metrics.non_numeric,
-        warnings=(*model.warnings, *output.warnings),
+        warnings=(*no_model, *model.warnings, *output.warnings),
         unknown=_NEVER_REPORTED if completed else _NEVER_REPORTED | {"exit_code"},
     )
 

@@ -27,8 +27,8 @@ class Submission:
         self.may_be_running = False
         self._client, self._pause = client, pause
         self._naming = {"TrainingJobName": name}
-        # Held while a create is in flight, so that a stop cannot overtake it.
-        self._lock = threading.Lock()
+        # Held while a create is in flight, so that a stop cannot overtake it. A signal handler may re-enter.
+        self._lock = threading.RLock()
         self._stop_sent = False
 
     def require_free_name(self) -> None:

@@ -165,6 +165,9 @@ def test_every_kind_of_image_id(cli, registry, image, new_image, keys):
     by_manifest = image.sign(image_id=digest, id_kind="manifest")
     assert cli("verify", image.name, *by_manifest).status == 0
     assert cli("promote", image.name, reference, *by_manifest).status == 0
+    if image.id != digest:
+        assert "another kind of id" in cli("promote", image.name, reference.tagged("v2"), *by_manifest).err
+        assert "v2" not in registry.tags("trainer")
     assert cli("verify", reference, "--key", keys.public).status == 0
 
 

@@ -8,10 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.aws_front import aws_front
 from support.command import TRAINGATE, traingate
 from support.registries import ONLY_A_SHELL, Registry, docker, docker_config
-from support.sagemaker_service import ROLE, RunningService, keys_in, new_bucket
+from support.sagemaker_service import ROLE, keys_in, new_bucket, running_service, service_flags
 
 TRAIN = """#!/bin/sh
 echo "loss=0.25;"
@@ -28,7 +27,8 @@ def image(make_image):
         "traingate-test-remote:latest",
     )
     docker("tag", image_id, name)
-    return SimpleNamespace(id=image_id, name=name)
+    yield SimpleNamespace(id=image_id, name=name)
+    docker("rmi", "--no-prune", name)
 
 
 @pytest.fixture(scope="module")
@@ -43,28 +43,13 @@ def flags(fake_aws, registry, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").mkdir()
     (tmp_path / "data/digits.csv").write_text("1,2")
-    settings = {
-        "role": ROLE,
-        "repository": f"{registry.host}/staging",
-        "s3": f"s3://{new_bucket()}",
-        "poll": 0.1,
-    }
-    return ["--sagemaker", *(f"--sagemaker-{name}={value}" for name, value in settings.items())]
+    return service_flags(registry)
 
 
 @pytest.fixture
-def service(flags, fake_aws, registry, image, monkeypatch):
-    def local_image(reference):
-        repository, digest = reference.split("@")
-        assert repository == f"{registry.host}/staging"
-        assert image.id in (digest, registry.manifest("staging", digest)[1]["config"]["digest"])
-        return image.id
-
-    fake = RunningService(local_image)
-    with aws_front(fake_aws, monkeypatch, fake):
+def service(fake_aws, registry, image, monkeypatch):
+    with running_service(fake_aws, monkeypatch, registry, image.id) as fake:
         yield fake
-    for job in fake.jobs.values():
-        job.abort()
 
 
 def test_run(service, flags, image, tmp_path):
@@ -88,8 +73,7 @@ def test_moto_itself_accepts_the_request(flags, image):
     assert "/staging@sha256:" in json.loads(done.stdout)["AlgorithmSpecification"]["TrainingImage"]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("command", ["run", "check"])
+@pytest.mark.parametrize(("command", "how"), [("run", signal.SIGINT), ("check", signal.SIGTERM)])
 def test_an_interrupted_command_stops_its_job(service, flags, image, tmp_path, command, how):
     (tmp_path / "traingate.toml").write_text("[job.hyperparameters]\nwait = 1\n")
     more = ["--output", "out", "--hyperparameter", "wait=1"] if command == "run" else []

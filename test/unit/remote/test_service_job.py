@@ -97,6 +97,7 @@ def test_a_failure_has_a_reason_and_logs_but_no_made_up_exit_code(cloud):
     [
         ("Failed", "CapacityError: Unable to provision requested ML compute capacity.", InfrastructureError),
         ("Failed", "ClientError: Data download failed", UndecidedError),
+        ("Stopped", "", UndecidedError),
         ("Deleting", "", UndecidedError),
     ],
 )
@@ -104,7 +105,9 @@ def test_the_services_own_faults_are_not_the_images(cloud, status, reason, error
     aws = cloud(
         lambda fake, request: iter([description(request, status, "Failed", [], FailureReason=reason)])
     )
-    with pytest.raises(error, match=reason or "deleted"):
+    with pytest.raises(
+        error, match=reason or {"Deleting": "deleted", "Stopped": "before its containers"}[status]
+    ):
         aws.start(aws.request()).wait()
 
 

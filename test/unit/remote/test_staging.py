@@ -112,6 +112,7 @@ def test_an_earlier_model_never_passes_for_this_jobs(cloud, tmp_path):
     put(f"file://{tmp_path}/out/model.tar.gz", b"earlier")
     result = aws.start(aws.request()).wait()
     assert (result.succeeded, result.model_path) == (True, None)
+    assert result.warnings[0].startswith("There is no model")
     assert contents(f"file://{tmp_path}/out") == {"model.tar.gz.previous-1": b"earlier"}
 
 
