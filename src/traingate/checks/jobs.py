@@ -25,12 +25,23 @@ _NETWORK_ERROR = re.compile(
 def request_for(subject: Subject, **settings: Any) -> dict[str, Any]:
     """`settings` are those of `build_request`."""
     from traingate.jobs import build_request
+    from traingate.jobs.plan import region
+    from traingate.jobs.request import with_defaults
 
     policy = subject.policy
     usual: dict[str, Any] = {
         "isolated": not policy.job.network,
         "max_seconds": policy.thresholds.probe_seconds,
     }
+    if settings.get("script"):
+        # The SDK sends these with every script, so a launcher may count on them.
+        usual["name"] = name = with_defaults({})["TrainingJobName"]
+        implied = {
+            "sagemaker_job_name": name,
+            "sagemaker_region": region(),
+            "sagemaker_container_log_level": 20,
+        }
+        settings["hyperparameters"] = implied | settings.get("hyperparameters", {})
     return build_request(subject.image.id, output=subject.folder("output"), **(usual | settings))
 
 

@@ -1,12 +1,12 @@
 """What a team asks of its image. Each class is a table of traingate.toml, and each field a key."""
 
-import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from traingate.gate.verdict import Waiver
+from traingate.registry.reference import digest_of
 
 Kind = Literal["script-mode", "baked-program", "algorithm"]
 Severity = Literal["error", "warning", "off"]
@@ -93,10 +93,6 @@ class Rules:
     thresholds: Thresholds = field(default_factory=Thresholds)
     severity: dict[str, Severity] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()
-
-
-def digest_of(content: bytes) -> str:
-    return f"sha256:{hashlib.sha256(content).hexdigest()}"
 
 
 @dataclass(frozen=True, kw_only=True)

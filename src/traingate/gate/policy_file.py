@@ -8,8 +8,9 @@ from typing import Any
 
 from traingate.errors import UsageError
 from traingate.gate.lines import line_of
-from traingate.gate.policy import Policy, Rules, digest_of
+from traingate.gate.policy import Policy, Rules
 from traingate.gate.shapes import Place, ShapeError, build, spell
+from traingate.registry.reference import digest_of
 
 POLICY_NAME = "traingate.toml"
 FORMAT = 1

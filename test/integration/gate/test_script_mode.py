@@ -6,21 +6,19 @@ import pytest
 
 import support
 from support.gate import check, explained, findings, only
+from traingate.bundled import DOCKER_DIR
 
 LAUNCHER = (Path(support.__file__).parent / "programs" / "faulty_launcher.py").read_text()
-TOOLKIT = "#!/opt/venv/bin/python\nfrom sagemaker_training.cli.train import main\nmain()\n"
-# TensorFlow would only add MNIST to these runs.
-NO_TENSORFLOW = "RUN rm -r /opt/venv/lib/*/site-packages/tensorflow*info"
-PLAIN_PYTHON = "ENV PATH=/usr/local/bin:/usr/bin:/bin"
 
 
-@pytest.fixture
-def launcher_with(make_image, cpu_image):
-    def build(faults):
-        lines = f'COPY train /usr/local/bin/\n{PLAIN_PYTHON}\nENV FAULTS="{faults}"'
-        return make_image(lines, {"train": LAUNCHER}, base=cpu_image)
-
-    return build
+@pytest.fixture(scope="module")
+def launcher_with(make_image):
+    """The CPU image would do, but each step on top of so many files takes long."""
+    install = {"apt-install": (DOCKER_DIR / "steps" / "apt-install").read_text(), "train": LAUNCHER}
+    parent = make_image(
+        "COPY apt-install /\nRUN sh /apt-install python3\nCOPY train /usr/local/bin/", install
+    )
+    return lambda faults, more="": make_image(f'ENV FAULTS="{faults}"\n{more}', base=parent)
 
 
 def test_the_whole_gate_approves_our_cpu_image(cpu_image, tmp_path):
@@ -68,21 +66,15 @@ def test_one_fault_that_stops_every_script_costs_one_job(launcher_with, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("instructions", "kind", "decision", "words"),
+    ("instruction", "kind"),
     [
-        ('ENTRYPOINT ["/bin/sh", "-c", "exec \\"$0\\""]', "script-mode", "approved", ""),
-        ('COPY fit.py /\nENTRYPOINT ["python", "/fit.py"]', "algorithm", "approved", ""),
-        ("COPY fit.py /opt/ml/code/\nENV SAGEMAKER_PROGRAM=fit.py", "baked-program", "approved", ""),
-        ("COPY fit.py /opt/ml/code/", "baked-program", "undecided", "traingate init"),
-        ("COPY fit.py /opt/ml/code/requirements.in", "script-mode", "rejected", "/opt/ml/code is not empty"),
+        ('ENTRYPOINT ["/usr/bin/env", "A=1"]', "script-mode"),
+        ('ENTRYPOINT ["/bin/sh", "-c", "echo weights > /opt/ml/model/model.txt"]', "algorithm"),
     ],
-    ids=["wrapper", "entrypoint-bypasses-it", "baked", "baked-but-unnamed", "stray-file-in-code"],
+    ids=["wraps", "bypasses"],
 )
-def test_the_kind_of_a_toolkit_image(make_image, cpu_image, tmp_path, instructions, kind, decision, words):
-    files = {"train": TOOLKIT, "fit.py": "open('/opt/ml/model/model.txt', 'w').write('weights')\n"}
-    lines = f"{NO_TENSORFLOW}\nCOPY train /opt/traingate/bin/train\n{instructions}"
-    verdict = check(
-        make_image(lines, files, base=cpu_image), tmp_path, *only("training.job", "model.present")
-    )
-    assert (verdict.image.kind, verdict.decision) == (kind, decision), explained(verdict)
-    assert words in verdict["training.job"].remedy
+def test_an_entrypoint_is_tried_to_learn_what_it_does_with_the_launcher(
+    launcher_with, tmp_path, instruction, kind
+):
+    verdict = check(launcher_with("", instruction), tmp_path, *only("training.job", "model.present"))
+    assert (verdict.image.kind, verdict.decision) == (kind, "approved"), explained(verdict)

@@ -55,3 +55,22 @@ def test_going_back_to_keras_2_cannot_load_the_last_model(cpu_image, keras2_imag
     )
     assert "Keras 3" in verdict["baseline.model"].problem
     assert any(row.what == "tensorflow" and row.worse for row in verdict.comparisons)
+
+
+@pytest.mark.parametrize(
+    ("instructions", "kind", "decision", "words"),
+    [
+        ('ENTRYPOINT ["/bin/sh", "-c", "exec \\"$0\\""]', "script-mode", "approved", ""),
+        ('COPY fit.py /\nENTRYPOINT ["python", "/fit.py"]', "algorithm", "approved", ""),
+        ("COPY fit.py /opt/ml/code/\nENV SAGEMAKER_PROGRAM=fit.py", "baked-program", "approved", ""),
+        ("COPY fit.py /opt/ml/code/", "baked-program", "undecided", "traingate init"),
+        ("COPY fit.py /opt/ml/code/requirements.in", "script-mode", "rejected", "/opt/ml/code is not empty"),
+    ],
+    ids=["wrapper", "entrypoint-bypasses-it", "baked", "baked-but-unnamed", "stray-file-in-code"],
+)
+def test_the_kind_of_a_toolkit_image(make_image, base_image, tmp_path, instructions, kind, decision, words):
+    files = {"fit.py": "open('/opt/ml/model/model.txt', 'w').write('weights')\n"}
+    image = make_image(instructions, files, base=scikit_learn_image(base_image))
+    verdict = check(image, tmp_path, *only("training.job", "model.present"))
+    assert (verdict.image.kind, verdict.decision) == (kind, decision), explained(verdict)
+    assert words in verdict["training.job"].remedy

@@ -40,7 +40,7 @@ def _require_replayed(results: Sequence["Replay"]) -> str:
     unexcused = [result for result in results if not result.passed and not result.known_break]
     broken = [result for result in unexcused if result.outcome != "not-run"]
     if shown := broken or unexcused:
-        problem = "\n".join(f"{result.golden.name} ({result.outcome}): {result.problem}" for result in shown)
+        problem = "\n".join(result.problem for result in shown)
         remedy = " ".join(dict.fromkeys(result.remedy for result in shown))
         raise (Failed if broken else Inconclusive)(problem, remedy)
     passed = sum(result.passed for result in results)
@@ -58,10 +58,7 @@ def _require_replayed(results: Sequence["Replay"]) -> str:
 )
 def test_bundled(subject: Subject) -> str:
     """A golden that is known not to load, such as a Keras 3 file on Keras 2, is excused."""
-    results = replays(subject)[0]
-    if not results:
-        raise Inconclusive("This copy of traingate has no goldens.", "Install it again.")
-    return _require_replayed(results)
+    return _require_replayed(replays(subject)[0])
 
 
 @check(
