@@ -58,6 +58,10 @@ class Forward:
         return data
 
     def readinto(self, buffer: Any) -> int:
+        if not self._ahead and hasattr(self._stream, "readinto"):
+            count: int = self._stream.readinto(buffer)
+            self._position += count
+            return count
         data = self.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
@@ -73,6 +77,21 @@ class Forward:
             raise tarfile.ReadError("a member overlaps the one before it")
         while self._position < position and self.read(min(_CHUNK, position - self._position)):
             pass
+
+
+class _Content:
+    """A member's bytes, without the two copies that `extractfile` makes of them."""
+
+    def __init__(self, stream: Any, size: int) -> None:
+        self._stream, self._left = stream, size
+
+    def read(self, size: int) -> bytes:
+        wanted = min(size, self._left)
+        data: bytes = self._stream.read(wanted)
+        if len(data) < wanted:
+            raise tarfile.ReadError("unexpected end of data")
+        self._left -= wanted
+        return data
 
 
 class _StrictHeader(tarfile.TarInfo):
@@ -113,7 +132,7 @@ def archive_damage() -> Iterator[None]:
 def tar_entries(stored: Forward, findings: list[Finding]) -> Iterator[Entry]:
     """Yield the members, then read on to the last byte, where gzip keeps its checksum."""
     compressed = stored.peek(2) == b"\x1f\x8b"
-    stream = Forward(igzip.IGzipFile(fileobj=stored, mode="rb")) if compressed else stored  # type: ignore[no-untyped-call]
+    stream = Forward(igzip.IGzipFile(fileobj=stored, mode="rb")) if compressed else stored
     if not stream.peek(1):
         return
     _require_tar(stream)
@@ -162,7 +181,10 @@ def _entry(archive: tarfile.TarFile, header: tarfile.TarInfo) -> Entry:
     if header.size < 0:
         raise tarfile.ReadError(f"{header.name} has a negative size")
     if header.isreg():
-        return Entry(header.name, "file", header.size, content=archive.extractfile(header))
+        content: Any = (
+            archive.extractfile(header) if header.issparse() else _Content(archive.fileobj, header.size)
+        )
+        return Entry(header.name, "file", header.size, content=content)
     if header.issym() or header.islnk():
         return Entry(header.name, "symlink" if header.issym() else "hardlink", link=header.linkname)
     # The size of an unknown type counts towards the limit, because its data has to be skipped.

@@ -213,3 +213,10 @@ def test_an_archive_past_a_limit_is_refused(tmp_path, case):
 )
 def test_headers_that_would_stall_tarfile_are_damage(tmp_path, data):
     assert ids(examine(tmp_path, data)) == ["archive.corrupt"]
+
+
+def test_a_sparse_member_is_hashed_with_its_holes(tmp_path):
+    header, data = member("holes", b"end")
+    header.pax_headers = {"GNU.sparse.map": "5000,3", "GNU.sparse.size": "5003"}
+    (found,) = examine(tmp_path, gzip.compress(tar_of((header, data)))).members
+    assert (found.size, found.sha256) == (5003, hashlib.sha256(bytes(5000) + b"end").hexdigest())
