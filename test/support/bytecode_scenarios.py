@@ -13,6 +13,7 @@ import warnings
 import numpy as np
 
 from traingate.serialization import bytecode
+from traingate.serialization.directory import deserialize_directory
 
 keras = importlib.import_module(sys.argv[1])
 X = np.linspace(-1, 1, 32, dtype="float32").reshape(8, 4)
@@ -98,6 +99,12 @@ def ram_payload(folder):
     return bool(np.allclose(found, expected["expected_outputs"], atol=expected["atol"]))
 
 
+def from_keras_2():
+    with open("/keras2.tfgolden") as stream, tempfile.TemporaryDirectory() as scratch:
+        folder = deserialize_directory(json.load(stream)["model"], scratch)
+        return bytecode.deserialize_model_from_bytecode((folder / "model.tar").read_bytes())(X).shape[1] == 2
+
+
 def observe(scenario):
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -124,6 +131,7 @@ SCENARIOS = {
     "unbuilt": lambda: len(through_bytes(keras.Sequential([keras.layers.Dense(2)])).layers) == 1,
     "pickle": lambda: registered(lambda model: pickle.loads(pickle.dumps(model))),
     "deepcopy": lambda: registered(copy.deepcopy),
+    "from-keras-2": from_keras_2,
     "frozen": frozen_after_training,
     "unregistered": lambda: resumes(trained(Unregistered())),
 }

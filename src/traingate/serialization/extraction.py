@@ -88,7 +88,7 @@ class _Metered:
         return data
 
 
-class _StrictHeader(tarfile.TarInfo):
+class StrictHeader(tarfile.TarInfo):
     """tarfile takes a damaged or missing header for the end of the archive, and drops the rest."""
 
     @classmethod
@@ -112,7 +112,7 @@ def _unpack(
     links: dict[str, tarfile.TarInfo] = {}
     total = 0
     try:
-        with tarfile.open(fileobj=reader, mode="r|", tarinfo=_StrictHeader, encoding="utf-8") as archive:
+        with tarfile.open(fileobj=reader, mode="r|", tarinfo=StrictHeader, encoding="utf-8") as archive:
             for count, member in enumerate(archive, 1):
                 total += max(member.size, 0)
                 _check_limits(member, count, total, limits)

@@ -27,13 +27,17 @@ def record(task: dict[str, Any], inputs: Any, folder: Path) -> dict[str, Any]:
         inputs = loaded.sample_inputs() if inputs is None else inputs
         if kind in KERAS_KINDS:
             inputs = _arranged(inputs, loaded)
-    return {
-        "kind": kind,
-        "model_path": task["model_path"],
-        "call": how,
-        "inputs": inputs,
-        "outputs": predict(inputs),
-    }
+    try:
+        outputs = predict(inputs)
+    except (TypeError, ValueError, tf.errors.InvalidArgumentError) as error:
+        if "XlaCallModule" in str(error):  # Then the image is at fault, whatever the inputs.
+            raise
+        takes = ", ".join(f"{spec.name} {spec.dtype} {spec.shape}" for spec in loaded.inputs)
+        raise UseError(
+            f"it loads, but fails on these inputs; check --inputs against what it takes ({takes or 'unknown'}). "
+            f"TensorFlow said: {' '.join(str(error).split())[:400]}"
+        ) from error
+    return {"kind": kind, "model_path": task["model_path"], "call": how, "inputs": inputs, "outputs": outputs}
 
 
 def cast_like(inputs: Any, specs: Any) -> Any:

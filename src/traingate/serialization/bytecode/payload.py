@@ -6,7 +6,9 @@ import io
 import json
 import tarfile
 import tempfile
+import warnings
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,12 @@ import numpy as np
 
 from traingate.serialization.bytecode.legacy import load_saved_model
 from traingate.serialization.bytecode.libraries import library_for, library_of, major
-from traingate.serialization.bytecode.state import OWN_CLASSES, note_state, restore_state
+from traingate.serialization.bytecode.state import (
+    OWN_CLASSES,
+    OptimizerStateWarning,
+    note_state,
+    restore_state,
+)
 from traingate.serialization.directory import write_tar
 from traingate.serialization.extraction import extract_tar
 
@@ -86,9 +93,20 @@ def _load(path: Path, manifest: Mapping[str, Any], custom_objects: Mapping[str, 
         advice = (
             f"Keras {version} saved it, and this is Keras {keras.__version__}. {remedy} to read it whole."
         )
+    load = partial(keras.models.load_model, str(path), custom_objects=custom_objects, safe_mode=False)
     try:
-        model = keras.models.load_model(str(path), custom_objects=custom_objects, safe_mode=False)
+        model = _load_across_versions(load, advice) if advice else load()
     except Exception as error:  # Keras raises most built-in types, and classes of the user's raise any.
         raise ValueError(f"Cannot rebuild the model. {advice or OWN_CLASSES}\nKeras said: {error}") from error
     restore_state(model, manifest["state"], advice)
+    return model
+
+
+def _load_across_versions(load: Any, advice: str) -> Any:
+    """The other Keras often reads the layers but not the loss or the optimizer."""
+    try:
+        return load()
+    except Exception:
+        model = load(compile=False)
+    warnings.warn(f"The model came back uncompiled. {advice}", OptimizerStateWarning, stacklevel=4)
     return model
