@@ -13,8 +13,9 @@ import pytest
 import yaml
 
 from support.codebuild import ROOT, load_buildspec, run_build
-from support.registries import ONLY_A_SHELL
+from support.registries import ONLY_A_SHELL, docker
 from traingate import aws
+from traingate.registry.transfer import local_image
 
 SOUND = "echo weights > /opt/ml/model/weights.txt"
 BROKEN = "echo 'out of data' > /opt/ml/output/failure"
@@ -54,7 +55,9 @@ def project(tmp_path, shell_image, registry, keys):
     project.commit, project.build = commit, build
     yield project
     for built in range(number, project.number + 1):
-        subprocess.run(["docker", "rmi", "-f", f"traingate-candidate:cpu-build-{built}"], capture_output=True)
+        # By id, so that the digest under which it was pulled as a baseline goes too.
+        if image := local_image(f"traingate-candidate:cpu-build-{built}"):
+            docker("rmi", "-f", image.id)
 
 
 def report_of(project):
