@@ -57,7 +57,7 @@ def project(tmp_path, shell_image, registry, keys):
     for built in range(number, project.number + 1):
         # By id, so that the digest under which it was pulled as a baseline goes too.
         if image := local_image(f"traingate-candidate:cpu-build-{built}"):
-            docker("rmi", "-f", image.id)
+            docker("rmi", "--force", "--no-prune", image.id)  # Its untagged parent serves the next test.
 
 
 def report_of(project):
