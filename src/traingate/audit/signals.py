@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from traingate.audit.handover import name_of, shell_text
 from traingate.audit.startup import Step
 
-_TOOLKIT = re.compile(rb"sagemaker_(training|containers)\.cli")
+# As pip writes the toolkit's `train`, and as `setup.py install` does.
+_TOOLKIT = re.compile(rb"sagemaker[_-](training|containers)(\.cli|==[\w.]+', ?'console_scripts')")
 _HANDS_ON = re.compile(r"\btrap\s|\bexec\s+(?![0-9]*[<>&])")
 _STARTS_TRAINING = re.compile(
     r"""(?:^|[;&|])\s*(?:\w+=\S*\s+)*

@@ -48,7 +48,7 @@ class Case(Recipe):
     says: str = ""
     """Words that the check's problem or remedy must hold, so that it is caught for the right reason."""
     warns: tuple[str, ...] = ()
-    """The warnings that a sound image may rightly get."""
+    """The warnings that a sound image deserves: it must get these and no others."""
     tag: str = "latest"
     policy: str = ""
     only: tuple[str, ...] = ()

@@ -47,6 +47,8 @@ def _judge_sound(case: Case, verdict: Verdict) -> tuple[Mark, str]:
     alarms = _alarms(verdict, allowed=case.warns)
     if alarms or verdict.decision != "approved":
         return "false alarm", alarms or "No check passed."
+    if silent := sorted(set(case.warns) - {check.id for check in verdict.with_outcome("warned")}):
+        return "missed", f"Expected a warning from {', '.join(silent)}."
     return "approved", f"{len(verdict.with_outcome('passed'))} checks passed"
 
 

@@ -65,6 +65,17 @@ def test_a_shell_form_entrypoint_holds_back_sigterm_unless_it_hands_on(shell, te
     assert bool(list(signal_barriers([Step((shell, "-c", text), "/bin/sh", b"")]))) == blocks
 
 
+@pytest.mark.parametrize(
+    "head",
+    [
+        b"from sagemaker_training.cli.train import main",
+        b"# EASY-INSTALL-ENTRY-SCRIPT: 'sagemaker-training==5.1.4','console_scripts','train'",
+    ],
+)
+def test_the_toolkit_holds_back_sigterm_however_it_was_installed(head):
+    assert len(list(signal_barriers([Step(("train",), "/usr/bin/train", head)]))) == 1
+
+
 def test_the_loader_of_a_real_binary_is_found():
     assert Path(elf.loader(Path(sys.executable).read_bytes()[:4096])).exists()
 

@@ -104,6 +104,7 @@ SOUND = Case(name="b", about="", warns=("model.format",))
         (SOUND, {"image.starts": "passed", "model.format": "warned"}, "approved"),
         (SOUND, {"image.starts": "passed", "image.user": "warned"}, "false alarm"),
         (SOUND, {"image.starts": "passed", "model.format": "error"}, "false alarm"),
+        (SOUND, {"image.starts": "passed", "model.format": "passed"}, "missed"),
         (SOUND, {"image.starts": "skipped"}, "false alarm"),
     ],
 )
