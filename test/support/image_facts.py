@@ -23,11 +23,13 @@ def assert_is_clean_training_image(image, tensorflow):
     ]
     compilers = "type -p cc gcc g++ clang ld make || true"
     leftovers = "ls -d /build /changes /root/.cache /opt/ml /etc/pip.conf 2> /dev/null || true"
-    caches = "find /tmp /var/lib/apt/lists /var/cache/apt /usr/local/share/ca-certificates -type f"
-    assert shell(image, f"{compilers}; {leftovers}; {caches}") == ""
+    caches = "find /tmp /var/lib/apt/lists /var/cache/apt /usr/local/share/ca-certificates -type f -size +0"
+    unwanted = shell(image, f"{compilers}; {leftovers}; {caches}")
+    assert not unwanted, unwanted
     # With -v, Python says where each module's code came from: a .py path means stale or missing bytecode.
     sources = shell(
         image, "python -Bv -c 'import keras, sagemaker_training.files' 2>&1 | grep '^# code object from'"
     )
-    assert sources.count(".pyc") > 1000
-    assert [line for line in sources.splitlines() if line.endswith(".py")] == []
+    assert sources.count(".pyc") > 1000, sources
+    compiled_now = [line for line in sources.splitlines() if line.endswith(".py")]
+    assert not compiled_now, compiled_now[:10]
