@@ -13,6 +13,7 @@ from isal import igzip, isal_zlib
 from traingate.artifacts.findings import DamageError, Finding, finding
 from traingate.artifacts.records import MemberType
 from traingate.artifacts.sniff import DESCRIPTIONS, sniff
+from traingate.serialization.extraction import StrictHeader
 
 _CHUNK = 2**20
 _MAX_HEADER_BYTES = 4 * 2**20
@@ -94,17 +95,7 @@ class _Content:
         return data
 
 
-class _StrictHeader(tarfile.TarInfo):
-    @classmethod
-    def fromtarfile(cls, archive: Any) -> Any:
-        """`tarfile` would take a damaged or missing header for the end of the archive."""
-        try:
-            return super().fromtarfile(archive)
-        except tarfile.HeaderError as error:
-            if type(error).__name__ == "EOFHeaderError":
-                raise
-            raise tarfile.ReadError(str(error)) from error
-
+class _StrictHeader(StrictHeader):
     def _proc_member(self, archive: Any) -> Any:
         # Older Pythons take quadratic time over a run of digits in an extended header.
         if self.type in _LONG_HEADERS and re.search(
