@@ -57,7 +57,7 @@ def _survey_layer(files: Iterator[LayerFile]) -> Survey:
 def credentials_in_settings(image: Image) -> list[Credential]:
     """Look in variables, labels, the start command and the history, which records build arguments."""
     with docker_errors(f"read the history of {image.reference}"):
-        history = connect().history(image.id)[::-1]  # type: ignore[no-untyped-call]
+        history = connect().history(image.id)[::-1]
     texts = [
         *((f"the variable {name}", f"{name}={value}") for name, value in image.environment.items()),
         *((f"the label {name}", f"{name}={value}") for name, value in image.labels.items()),
