@@ -1,4 +1,7 @@
-"""The whole gate, as a user starts it, against one job and against an empty container."""
+"""The whole gate, as a user starts it, against one job and against an empty container.
+
+Name `shell` or `cpu` to run that part alone.
+"""
 
 import json
 import subprocess
@@ -47,7 +50,7 @@ def mnist_job(image: str, folder: Path) -> None:
     assert result.succeeded, result.explain()
 
 
-def main(folder: Path) -> None:
+def shell_image(folder: Path) -> None:
     shell = build(folder, "#!/bin/sh\necho weights > /opt/ml/model/model.txt\n")
     broken = build(folder, "#!/bin/sh\r\necho weights > /opt/ml/model/model.txt\r\n")
     # With no network, as that is the quickest that Docker gets.
@@ -64,6 +67,8 @@ def main(folder: Path) -> None:
         at_most=15,
     )
 
+
+def cpu_image(folder: Path) -> None:
     image = our_cpu_image()
     mnist_job(image, folder)  # Fills the page cache for both sides.
     rivals = {
@@ -80,4 +85,5 @@ def main(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        for part in sys.argv[1:] or ["shell", "cpu"]:
+            {"shell": shell_image, "cpu": cpu_image}[part](Path(scratch))

@@ -1,5 +1,6 @@
 """Images that run the scripts they are sent: what kind they are, and each fault that the probes must find."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,9 @@ import pytest
 import support
 from support.gate import check, explained, findings, only
 from traingate.bundled import DOCKER_DIR
+from traingate.gate.policy import ImageRules, Policy
+from traingate.gate.run import run_gate
+from traingate.jobs import start_job
 
 LAUNCHER = (Path(support.__file__).parent / "programs" / "faulty_launcher.py").read_text()
 
@@ -78,3 +82,17 @@ def test_an_entrypoint_is_tried_to_learn_what_it_does_with_the_launcher(
 ):
     verdict = check(launcher_with("", instruction), tmp_path, *only("training.job", "model.present"))
     assert (verdict.image.kind, verdict.decision) == (kind, "approved"), explained(verdict)
+
+
+def test_a_cpu_build_that_is_promised_a_gpu_is_caught_training_on_the_cpu(cpu_image):
+    class GpuThatIsNeverUsed:
+        has_gpu = True
+
+        def start_job(self, request, options):
+            return start_job(request, replace(options, gpus=False))
+
+    policy = Policy(image=ImageRules(gpu=True))
+    verdict = run_gate(cpu_image, policy=policy, only=["gpu"], service=GpuThatIsNeverUsed())
+    assert findings(verdict) == {"gpu.training": "failed", "gpu.libraries": "failed"}, explained(verdict)
+    assert verdict["gpu.training"].problem.endswith("device:CPU:0.")
+    assert "built for the CPU alone" in verdict["gpu.libraries"].problem
