@@ -69,7 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
     service = service_options.backend_from(arguments)
     image = resolve_image(arguments.image)
     _require_writable(report_dir)
-    baseline = _baseline(arguments)
+    baseline = _baseline(arguments, image)
     with terminal.live_progress() as progress:
         verdict = run_gate(
             image,
@@ -92,16 +92,18 @@ def run(arguments: argparse.Namespace) -> int:
     return verdict.exit_status
 
 
-def _baseline(arguments: argparse.Namespace) -> "Image | None":
+def _baseline(arguments: argparse.Namespace, candidate: "Image") -> "Image | None":
     optional = arguments.baseline is None
     reference = arguments.baseline_if_exists if optional else arguments.baseline
     if reference is None:
         return None
     from traingate.registry.transfer import find_or_pull
 
-    image = find_or_pull(reference, missing_ok=optional)
+    image = find_or_pull(reference, missing_ok=optional, candidate=candidate)
     if image is None:
         print(printable(f"There is no {reference} yet, so there is no baseline."), file=sys.stderr)
+    elif image.id == candidate.id:
+        print(printable(f"The baseline {reference} is the very image under test."), file=sys.stderr)
     return image
 
 

@@ -44,18 +44,23 @@ def missing_from_registry(reference: Reference) -> NoSuchImageError:
     return NoSuchImageError(f"The registry has no image {reference}.", "Check the repository and the tag.")
 
 
-def find_or_pull(reference: str, *, missing_ok: bool = False) -> Image | None:
+def find_or_pull(reference: str, *, missing_ok: bool = False, candidate: Image | None = None) -> Image | None:
     """Return the local image of that name, or else pull it from the registry that the name gives.
 
     With `missing_ok`, an image that does not exist gives None. A registry that does not answer is an error.
+    A `candidate` that already bears the tag it is meant for does not stand in for what the registry holds.
     """
     try:
-        return resolve_image(reference)
+        local = resolve_image(reference)
     except NoSuchImageError:
         if not names_registry(reference):
             if missing_ok:
                 return None
             raise
+    else:
+        is_registry_tag = names_registry(reference) and "@" not in reference
+        if not (candidate and local.id == candidate.id and is_registry_tag):
+            return local
     wanted = Reference.parse(reference)
     with Repository(wanted) as repository:
         stored = repository.image(wanted.version)

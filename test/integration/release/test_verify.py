@@ -183,6 +183,19 @@ def test_a_baseline_is_pulled_by_digest_so_the_next_release_is_seen(
     assert find_or_pull(released).id == second.id
 
 
+def test_a_candidate_that_bears_the_release_tag_is_not_its_own_baseline(registry, released, image, new_image):
+    second, unreleased = new_image(), f"{registry.host}/trainer:v2"
+    candidate = local_image(second.name)
+    for name in (released, unreleased):
+        docker("tag", second.id, name)
+    try:
+        assert find_or_pull(released, candidate=candidate).id == image.id
+        assert find_or_pull(unreleased, missing_ok=True, candidate=candidate) is None
+        assert find_or_pull(second.name, candidate=candidate).id == second.id
+    finally:
+        docker("rmi", released, unreleased)
+
+
 def test_a_missing_baseline_is_not_an_unreachable_one(registry):
     name = f"{registry.host}/trainer:latest"
     assert find_or_pull(name, missing_ok=True) is None
