@@ -1,6 +1,7 @@
 """Fixtures that read and load what a job saved."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,9 @@ import pytest
 if TYPE_CHECKING:
     from traingate.artifacts import ModelArchive
     from traingate.probes.models import LoadedModel
+
+# What an output folder holds when its last job saved no model.
+_BY_PRODUCT = re.compile(r"output\.tar\.gz|model\.failed\.tar\.gz|(model|output)\.tar\.gz\.previous-\d+")
 
 
 @pytest.fixture(scope="session")
@@ -45,7 +49,9 @@ def _archive_of(output: Any) -> "ModelArchive":
         if output.model_path is None and not output.model_uri.startswith("s3://"):
             raise _nothing_saved(f"The job saved no model.\n{output.explain()}")
         return ModelArchive(output.model_path or output.model_uri)
-    location = os.fspath(output if isinstance(output, str | os.PathLike) else output.model_data)
+    place = output if isinstance(output, str | os.PathLike) else output.model_data
+    # An estimator gives an uncompressed model as a data source.
+    location = os.fspath(place["S3DataSource"]["S3Uri"] if isinstance(place, dict) else place)
     return ModelArchive(location if location.startswith("s3://") else _local_artifact(location))
 
 
@@ -57,7 +63,7 @@ def _local_artifact(location: str) -> Path:
         return path / "model.tar.gz"
     folder = path if path.is_dir() else path.parent
     held = sorted(os.listdir(folder)) if folder.is_dir() else []
-    if not path.exists() or (path.is_dir() and set(held) <= {"output.tar.gz"}):
+    if not path.exists() or (path.is_dir() and all(map(_BY_PRODUCT.fullmatch, held))):
         wanted = path / "model.tar.gz" if path.is_dir() else path
         raise _nothing_saved(f"There is no {wanted}. {folder} holds: {', '.join(held[:20]) or 'nothing'}.")
     return path
