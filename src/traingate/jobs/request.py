@@ -83,7 +83,7 @@ def _script_hyperparameters(script: Path, source_dir: Location | None) -> dict[s
         if not script.is_file():
             raise UsageError(f"The script {script} does not exist.", "Give the path of the training script.")
         return {PROGRAM: script.name, SUBMIT_DIRECTORY: to_uri(script)}
-    folder = Path(source_dir).absolute()
+    folder = Path(to_uri(source_dir).removeprefix("file://"))
     found = [path for path in (folder / script, script.absolute()) if path.is_file()]
     if not found or not found[0].is_relative_to(folder):
         raise UsageError(
@@ -111,6 +111,8 @@ def with_defaults(request: Mapping[str, Any]) -> Request:
 def to_uri(location: Location) -> str:
     """Paths become file:// URIs. As in the SDK, the path in one is literal, with no percent-quoting."""
     text = str(location)
+    if not text:  # As from a shell variable that is not set. It would mean the working directory.
+        raise UsageError("A location is empty.", "Name a folder, a file or an s3:// URI.")
     return text if "://" in text else f"file://{Path(text).absolute()}"
 
 

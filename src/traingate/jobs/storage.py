@@ -96,6 +96,8 @@ class Storage:
 
     def require_writable(self, uri: str, field: str) -> None:
         """Find out now, not after hours of training, that the results have nowhere to go."""
+        if uri == "file://":
+            raise UsageError(f"{field} names no folder.", "Write the folder's path after file://.")
         path = local_path(uri)
         if path is None:
             bucket, prefix = aws.split_s3_uri(uri)

@@ -24,6 +24,20 @@ JSON_VALUES = st.recursive(
 )
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [{"output": ""}, {"checkpoints": ""}, {"inputs": {"a": ""}}, {"script": "setup.py", "source_dir": ""}],
+)
+def test_an_empty_location_is_not_the_working_directory(fields):
+    with pytest.raises(UsageError, match="A location is empty"):
+        build_request("image", **{"output": "/out", **fields})
+
+
+def test_a_bare_file_scheme_is_no_destination():
+    with pytest.raises(UsageError, match="S3Uri names no folder"):
+        Storage().require_writable("file://", "CheckpointConfig.S3Uri")
+
+
 def changed(path, value):
     request = build_request("image", output="/out", inputs={"a": "/data"})
     *parents, last = (int(step) if step.isdigit() else step for step in path.split("."))
