@@ -25,13 +25,19 @@ def _connect(_pid: int, host: str | None, context_name: str | None) -> "APIClien
     import docker
     from docker.utils import kwargs_from_env
 
-    settings: dict[str, Any] = dict(kwargs_from_env())
+    settings: dict[str, Any] = {}
     try:
+        settings = dict(kwargs_from_env())
         context = None if host else docker.ContextAPI.get_context(context_name)
         if context is not None and context.Name != "default":
             settings = {"base_url": context.Host, "tls": context.TLSConfig}
         return docker.APIClient(timeout=_SECONDS_PER_CALL, max_pool_size=_CONNECTIONS, **settings)
-    except docker.errors.DockerException as error:
+    except docker.errors.TLSParameterError as error:
+        raise UndecidedError(
+            "The TLS certificates for the Docker daemon are missing or incomplete.",
+            "Point DOCKER_CERT_PATH at the folder of ca.pem, cert.pem and key.pem, or unset DOCKER_TLS_VERIFY.",
+        ) from error
+    except (docker.errors.DockerException, ValueError) as error:
         where = settings.get("base_url", "unix:///var/run/docker.sock")
         if "Permission denied" in str(error):
             raise UndecidedError(
