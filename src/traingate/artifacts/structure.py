@@ -19,6 +19,7 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z]:[/\\]")
 def check_structure(scan: Scan) -> Iterator[Finding]:
     last = {member.name: member for member in scan.members}
     misnamed = set(map(names.normalise, scan.backslashed))
+    folders = _folders(last)
     earlier: set[str] = set()
     for member in scan.members:
         if problem := _path_problem(member, last):
@@ -31,7 +32,7 @@ def check_structure(scan: Scan) -> Iterator[Finding]:
             problem = f"{member.name} is a link with a backslash, so where it leads depends on the system."
             yield finding("archive.unsafe-link", problem, member.name)
         elif member.link is not None:
-            yield _link_finding(member, last, earlier)
+            yield _link_finding(member, last, earlier, folders)
         if member.type != "directory" and member.name not in misnamed:
             earlier.add(member.name)
     for name, count in Counter(m.name for m in scan.members if m.type != "directory").items():
@@ -55,6 +56,15 @@ def link_targets(scan: Scan) -> dict[str, str]:
     return {name: end for name, end in ends.items() if end is not None and end in scan.files}
 
 
+def _folders(last: Mapping[str, Member]) -> set[str]:
+    """Unpacking makes every member's folder, whether or not the archive lists it."""
+    folders = {""}
+    for name in last:
+        while (name := posixpath.dirname(name)) not in folders:
+            folders.add(name)
+    return folders
+
+
 def _path_problem(member: Member, last: Mapping[str, Member]) -> str | None:
     parts = member.name.split("/")
     if _ABSOLUTE.match(member.name) or ".." in parts:
@@ -74,7 +84,9 @@ def _path_problem(member: Member, last: Mapping[str, Member]) -> str | None:
     return None
 
 
-def _link_finding(member: Member, last: Mapping[str, Member], earlier: set[str]) -> Finding:
+def _link_finding(
+    member: Member, last: Mapping[str, Member], earlier: set[str], folders: set[str]
+) -> Finding:
     what = f"{member.name} is a {'symbolic' if member.type == 'symlink' else 'hard'} link to {member.link}"
     if member.type == "hardlink":
         if names.normalise(member.link or "") not in earlier:
@@ -87,6 +99,8 @@ def _link_finding(member: Member, last: Mapping[str, Member], earlier: set[str])
             f"{what}, which leads out of the archive or cannot be followed.",
             member.name,
         )
+    if end not in last and end not in folders:
+        return finding("archive.unsafe-link", f"{what}, which is not in the archive.", member.name)
     return finding("archive.link", f"{what}.", member.name)
 
 

@@ -86,6 +86,7 @@ UNSAFE = {
     "link through a link": ([symlink("d/up", ".."), symlink("out", "d/up/..")], "archive.unsafe-link"),
     "link named with a backslash": ([symlink("a\\b", "../x")], "archive.unsafe-link"),
     "link through a file": ([symlink("a", "1/saved_model.pb/x")], "archive.unsafe-link"),
+    "link to nothing": ([symlink("model.h5", "missing.h5")], "archive.unsafe-link"),
     "circle": ([symlink("a", "b"), symlink("b", "a")], "archive.unsafe-link"),
     "hard link outside": ([member("a", kind=tarfile.LNKTYPE, to="../x")], "archive.unsafe-link"),
     "hard link to nothing": ([member("a", kind=tarfile.LNKTYPE, to="b")], "archive.unsafe-link"),
