@@ -12,18 +12,10 @@ from typing import Any, Literal
 from traingate.files import replacing
 from traingate.jobs.packing import MergedTree, merge_folders, write_archive
 from traingate.jobs.result import Clash
-from traingate.jobs.storage import Storage, clone_file, join, local_path
+from traingate.jobs.storage import Storage, clone_file, join, local_path, output_uri
 
 Kind = Literal["model", "output"]
 _NAMES_SHOWN = 5
-
-
-def output_uri(request: Mapping[str, Any], kind: Kind) -> str:
-    config = request["OutputDataConfig"]
-    name = kind if config.get("CompressionType") == "NONE" else f"{kind}.tar.gz"
-    if folder := local_path(config["S3OutputPath"]):
-        return f"file://{folder / name}"
-    return join(config["S3OutputPath"], request["TrainingJobName"], "output", name)
 
 
 @dataclass

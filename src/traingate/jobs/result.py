@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from traingate.jobs.describe import describe_running
 from traingate.text import printable
 
 Status = Literal["Completed", "Failed", "Stopped"]
@@ -129,9 +130,35 @@ class JobResult:
 
     def describe(self) -> dict[str, Any]:
         """Return the result in the shape of DescribeTrainingJob."""
-        from traingate.jobs.describe import describe_result
-
-        return describe_result(self)
+        statuses = ["Training", *["Interrupted", "Training"] * len(self.interrupted_attempts)]
+        # A restart follows its interruption at once.
+        moments = [self.started, *(moment for moment in self.interruption_times for _ in range(2))]
+        return {
+            **describe_running(self.request, self.started),
+            "TrainingJobStatus": self.status,
+            "SecondaryStatus": self.secondary_status,
+            **({"FailureReason": self.failure_reason} if self.failure_reason else {}),
+            "ModelArtifacts": {"S3ModelArtifacts": self.model_uri},
+            "TrainingEndTime": self.ended,
+            "LastModifiedTime": self.ended,
+            "TrainingTimeInSeconds": max(1, round(self.seconds)),
+            "SecondaryStatusTransitions": [
+                *(
+                    {"Status": status, "StartTime": moment, "StatusMessage": status}
+                    for status, moment in zip(statuses, moments, strict=False)
+                ),
+                {
+                    "Status": self.secondary_status,
+                    "StartTime": self.ended,
+                    "StatusMessage": self.secondary_status,
+                },
+            ],
+            "FinalMetricDataList": [
+                {"MetricName": name, "Value": points[-1].value, "Timestamp": points[-1].time}
+                for name, points in self.metric_history.items()
+                if points
+            ],
+        }
 
     def __repr__(self) -> str:
         reason = f": {self.failure_reason}" if self.failure_reason else ""

@@ -5,7 +5,7 @@ import functools
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -32,6 +32,14 @@ def local_path(uri: str) -> Path | None:
 
 def join(uri: str, *parts: str) -> str:
     return "/".join([uri.removesuffix("/"), *parts])
+
+
+def output_uri(request: Mapping[str, Any], kind: str) -> str:
+    config = request["OutputDataConfig"]
+    name = kind if config.get("CompressionType") == "NONE" else f"{kind}.tar.gz"
+    if folder := local_path(config["S3OutputPath"]):
+        return f"file://{folder / name}"
+    return join(config["S3OutputPath"], request["TrainingJobName"], "output", name)
 
 
 class Storage:

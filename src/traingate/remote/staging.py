@@ -10,9 +10,9 @@ from pathlib import Path
 
 from traingate.errors import UsageError
 from traingate.jobs.code import ARCHIVE_NAME, stage_code
-from traingate.jobs.outputs import Courier, Delivery, Kind, make_room, output_uri
+from traingate.jobs.outputs import Courier, Delivery, Kind, make_room
 from traingate.jobs.request import SUBMIT_DIRECTORY, Request, hyperparameter
-from traingate.jobs.storage import Storage, StoredObject, download_all, join, local_path
+from traingate.jobs.storage import Storage, StoredObject, download_all, join, local_path, output_uri
 from traingate.remote import UnsupportedOnServiceError
 
 _TRANSFERS = 8
