@@ -1,7 +1,6 @@
 """Walk a tar once from front to back, and notice the damage that `tarfile` passes over."""
 
 import gzip
-import re
 import tarfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,8 +18,6 @@ _CHUNK = 2**20
 _MAX_HEADER_BYTES = 4 * 2**20
 _MAX_PADDING_BYTES = 8 * 2**20
 _GZIP_ERRORS: Any = (gzip.BadGzipFile, isal_zlib.error)
-_LONG_HEADERS = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
-_LONG_HEADERS += (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK)  # type: ignore[assignment]
 
 
 @dataclass(frozen=True)
@@ -95,16 +92,6 @@ class _Content:
         return data
 
 
-class _StrictHeader(StrictHeader):
-    def _proc_member(self, archive: Any) -> Any:
-        # Older Pythons take quadratic time over a run of digits in an extended header.
-        if self.type in _LONG_HEADERS and re.search(
-            rb"(?<!\d)\d{300}", archive.fileobj.peek(min(max(self.size, 0), _MAX_HEADER_BYTES))
-        ):
-            raise tarfile.ReadError("an extended header holds an impossible number")
-        return super()._proc_member(archive)  # type: ignore[misc]
-
-
 @contextmanager
 def archive_damage() -> Iterator[None]:
     """Report what gzip and tar raise as damage. A failure of the disk or the network is not damage."""
@@ -128,12 +115,10 @@ def tar_entries(stored: Forward, findings: list[Finding]) -> Iterator[Entry]:
         return
     _require_tar(stream)
     stream.stop_at = _MAX_HEADER_BYTES
-    with _header_errors():
-        archive: Any = tarfile.TarFile(fileobj=stream, tarinfo=_StrictHeader, encoding="utf-8")  # type: ignore[arg-type]
+    archive: Any = tarfile.TarFile(fileobj=stream, tarinfo=StrictHeader, encoding="utf-8")  # type: ignore[arg-type]
     while True:
         stream.stop_at = archive.offset + _MAX_HEADER_BYTES
-        with _header_errors():
-            header = archive.next()
+        header = archive.next()
         stream.stop_at = None
         if header is None:
             break
@@ -147,14 +132,6 @@ def tar_entries(stored: Forward, findings: list[Finding]) -> Iterator[Entry]:
         findings.append(
             finding("archive.trailing-data", "Data follows the end of the tar; unpacking drops it.")
         )
-
-
-@contextmanager
-def _header_errors() -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, IndexError, OverflowError, RecursionError) as error:
-        raise tarfile.ReadError(f"a header makes no sense ({error})") from error
 
 
 def _require_tar(stream: Forward) -> None:

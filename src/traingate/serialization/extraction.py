@@ -11,6 +11,7 @@ import zlib
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any, Callable
 
 __all__ = ["ExtractionError", "Limits", "UnsafeMemberError", "extract_tar", "member_path"]
@@ -19,6 +20,8 @@ _CHUNK = 1 << 20
 _MAX_HEADER_BYTES = 8 << 20  # tarfile holds a PAX or long-name header in memory, whatever its size.
 _MAX_NAME_BYTES = 255
 _DRIVE = re.compile(r"[A-Za-z]:[/\\]")
+_PAX_HEADERS = (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE)
+_ENDLESS_NUMBER = re.compile(rb"(?<!\d)\d{300}")
 
 
 class ExtractionError(ValueError):
@@ -99,6 +102,25 @@ class StrictHeader(tarfile.TarInfo):
             if type(error).__name__ == "EOFHeaderError":
                 raise
             raise tarfile.ReadError(str(error)) from error
+        except ExtractionError:
+            raise
+        except (ValueError, IndexError, OverflowError, RecursionError) as error:
+            raise tarfile.ReadError(f"a header makes no sense ({error})") from error
+
+    def _proc_member(self, archive: Any) -> Any:
+        """Older Pythons take quadratic time over a run of digits in a PAX header, which they read next."""
+        stream = archive.fileobj
+
+        def read_header(size: int) -> bytes:
+            archive.fileobj = stream
+            data: bytes = stream.read(size)
+            if _ENDLESS_NUMBER.search(data):
+                raise tarfile.ReadError("an extended header holds an impossible number")
+            return data
+
+        if self.type in _PAX_HEADERS and self.size > 0:
+            archive.fileobj = SimpleNamespace(read=read_header)
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def _unpack(

@@ -24,6 +24,17 @@ def test_plain_and_gzipped_tars_unpack(data, tmp_path):
     assert (tmp_path / "out/a/b.txt").read_bytes() == b"one"
 
 
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [({"comment": "1" * 20_000}, "impossible number"), ({"GNU.sparse.map": "x,y"}, "makes no sense")],
+)
+def test_a_senseless_pax_header_is_damage(fields, message, tmp_path):
+    header, data = member("file", b"content")
+    header.pax_headers = fields
+    with pytest.raises(ExtractionError, match=message):
+        unpack(tar_of((header, data)), tmp_path)
+
+
 def test_links_that_stay_inside_are_kept(tmp_path):
     hard = member("hard", kind=tarfile.LNKTYPE, to="./d/f")
     unpack(tar_of(symlink("e/soft", "../d/f"), member("d/f", b"x"), hard), tmp_path)
