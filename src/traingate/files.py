@@ -1,4 +1,4 @@
-"""Write a file so that readers see the old content or the new, never a part."""
+"""Read a user's file within a limit, and write one so that readers never see a part of it."""
 
 import os
 import secrets
@@ -7,7 +7,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from traingate.errors import UsageError
+
 _DESCRIPTORS = "/proc/self/fd"
+
+
+def read_limited(path: Path, limit: int, name: str, remedy: str) -> bytes:
+    """`name` is what a refusal calls the file, such as "the policy a.toml"."""
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(limit + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {name}: {error.strerror}.", remedy) from error
+    if len(content) > limit:
+        raise UsageError(f"Cannot read {name}: it is over {limit / 2**20:g} MiB.", remedy)
+    return content
 
 
 @contextmanager

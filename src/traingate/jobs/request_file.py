@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from traingate.errors import UsageError
+from traingate.files import read_limited
 from traingate.jobs.request import Request
 
 MAX_REQUEST_BYTES = 8 * 2**20
@@ -15,13 +16,7 @@ _REMEDY = "Give the JSON of `aws sagemaker create-training-job --cli-input-json`
 
 def read_request(location: str) -> Request:
     path = Path(location.removeprefix("file://"))
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_REQUEST_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read the request {path}: {error.strerror}.", _REMEDY) from error
-    if len(data) > MAX_REQUEST_BYTES:
-        raise UsageError(f"The request {path} is over {MAX_REQUEST_BYTES >> 20} MiB.", _REMEDY)
+    data = read_limited(path, MAX_REQUEST_BYTES, f"the request {path}", _REMEDY)
     too_deep = UsageError(f"The request {path} is nested over {MAX_NESTING} levels deep.", _REMEDY)
     try:
         request = json.loads(data, object_pairs_hook=_without_repeats)

@@ -7,8 +7,7 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import FormatError, UnverifiedSignatureError
 from securesystemslib.signer import Signature, Signer, SSlibKey
 
-from traingate.errors import UsageError
-from traingate.files import write_text
+from traingate.files import read_limited, write_text
 from traingate.gate.verdict import Verdict
 from traingate.registry.reference import digest_of
 from traingate.registry.transfer import local_id_kind
@@ -40,14 +39,7 @@ def sign_verdict(verdict: Verdict, report_digest: str, id_kind: str, signer: Sig
 
 
 def read_attestation(path: Path) -> bytes:
-    try:
-        with path.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read the attestation {path}: {error.strerror}.", _REMEDY) from error
-    if len(content) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than 8 MiB, so it is no attestation.", _REMEDY)
-    return content
+    return read_limited(path, MAX_BYTES, f"the attestation {path}", _REMEDY)
 
 
 def open_attestation(content: bytes, key: SSlibKey) -> Statement:

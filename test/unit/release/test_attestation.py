@@ -176,7 +176,7 @@ def test_a_newer_format_asks_for_an_upgrade(keys):
 
 
 def test_an_endless_file_is_refused():
-    with pytest.raises(UsageError, match="larger than 8 MiB"):
+    with pytest.raises(UsageError, match="over 8 MiB"):
         read_attestation(Path("/dev/zero"))
 
 
