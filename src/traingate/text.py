@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control characters other than tab and newline, direction overrides, and undecodable bytes.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -16,6 +16,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """Return a sentence that names the nearest choice, or nothing if none is near."""
     nearest = difflib.get_close_matches(word, list(choices), n=1)
     return f"Did you mean {nearest[0]}?" if nearest else ""
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    """Name the first few, and count the rest."""
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
 
 
 def human_size(size: float) -> str:

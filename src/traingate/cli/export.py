@@ -5,12 +5,11 @@ import sys
 from pathlib import Path, PurePosixPath
 
 from traingate.artifacts import Model, ModelArchive
-from traingate.artifacts.findings import some
 from traingate.engine.workspace import Workspace
 from traingate.errors import ExitStatus, TraingateError, UsageError
 from traingate.serialization.kerasjs import Encoder, KerasJsError, Report
 from traingate.serialization.kerasjs.source import SAVE_AS_HDF5, SAVE_WHOLE_MODEL
-from traingate.text import human_size, printable
+from traingate.text import human_size, printable, some
 
 _OTHER_KINDS = {
     "keras": ("a .keras file, and export reads HDF5", SAVE_AS_HDF5),

@@ -13,9 +13,9 @@ from traingate.files import replacing
 from traingate.jobs.packing import MergedTree, merge_folders, write_archive
 from traingate.jobs.result import Clash
 from traingate.jobs.storage import Storage, clone_file, join, local_path, output_uri
+from traingate.text import some
 
 Kind = Literal["model", "output"]
-_NAMES_SHOWN = 5
 
 
 @dataclass
@@ -108,7 +108,7 @@ def _tree_warnings(kind: Kind, tree: MergedTree, packed: bool) -> list[str]:
     clashes = [f"{name} ({', '.join(hosts)})" for name, hosts in tree.clashes.items()]
     links = "links, which hosting may refuse to unpack" if packed else "links, which are left out"
     return [
-        f"The {kind} folder has {what}: {_some(names)}."
+        f"The {kind} folder has {what}: {some(names)}."
         for names, what in (
             (clashes, "paths where hosts wrote different content; the first host's is kept"),
             (tree.links, links),
@@ -116,8 +116,3 @@ def _tree_warnings(kind: Kind, tree: MergedTree, packed: bool) -> list[str]:
         )
         if names
     ]
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

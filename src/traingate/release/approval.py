@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from traingate.release.statement import RefusedError, Statement
+from traingate.text import some
 
+_LISTED = 8
 _CLOCK_SKEW = timedelta(minutes=5)
 _CHECK_AGAIN = "Run `traingate check --sign` again."
 
@@ -53,17 +55,17 @@ def _require_same_image(statement: Statement, name: str, ids: Collection[str]) -
 def _require_approved(statement: Statement) -> None:
     if statement.decision == "rejected":
         raise RefusedError(
-            f"The image was rejected. Failed: {_some(statement.failed)}.",
+            f"The image was rejected. Failed: {some(statement.failed, _LISTED)}.",
             "Fix what the report names, then check the new image.",
         )
     if statement.decision != "approved":
         raise RefusedError(
-            f"The verdict is undecided. No answer from: {_some(statement.undecided) or 'any check'}.",
+            f"The verdict is undecided. No answer from: {some(statement.undecided, _LISTED) or 'any check'}.",
             "Run the check where those can run, or waive them in the policy.",
         )
     if statement.only:
         raise RefusedError(
-            f"The verdict is partial: --only narrowed the check to {_some(statement.only)}.",
+            f"The verdict is partial: --only narrowed the check to {some(statement.only, _LISTED)}.",
             "Run the whole check, without --only.",
         )
     if statement.result not in ("PASSED", "WARNED") or statement.failed or statement.undecided:
@@ -92,7 +94,3 @@ def _require_current(statement: Statement, max_age: timedelta | None) -> None:
             f"The approval is too old: it was given at {when}, and the maximum age is {max_age}.",
             _CHECK_AGAIN,
         )
-
-
-def _some(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
