@@ -11,13 +11,13 @@ from traingate.artifacts.checkpoint_state import superseded
 from traingate.artifacts.contents import Contents
 from traingate.artifacts.diff import ArchiveDiff, compare
 from traingate.artifacts.examination import examine
-from traingate.artifacts.findings import Finding, some
+from traingate.artifacts.findings import Finding
 from traingate.artifacts.limits import Limits
 from traingate.artifacts.records import Member, Model
 from traingate.artifacts.sources import open_source
 from traingate.engine.workspace import Workspace
 from traingate.errors import TraingateError
-from traingate.text import human_size, printable
+from traingate.text import human_size, printable, some
 
 JSON_FORMAT = 1
 _LISTED = 50

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from traingate.artifacts.findings import some
+from traingate.text import some
 
 Shape = tuple[int, ...]
 _VALUES_AT_ONCE = 2**21

@@ -87,9 +87,3 @@ class DamageError(Exception):
         super().__init__(id, problem)
         self.id = id
         self.problem = problem
-
-
-def some(names: list[str], limit: int = 5) -> str:
-    """Name the first few, and count the rest."""
-    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from traingate.artifacts.findings import Finding, finding, some
+from traingate.artifacts.findings import Finding, finding
 from traingate.artifacts.records import Model
+from traingate.text import some
 
 _SERVED_GRAPH = re.compile(r"(^|/)[0-9]+/saved_model\.pb$")
 

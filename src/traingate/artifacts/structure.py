@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from traingate.artifacts import names
-from traingate.artifacts.findings import Finding, finding, some
+from traingate.artifacts.findings import Finding, finding
 from traingate.artifacts.records import Member
 from traingate.artifacts.scan import Scan
+from traingate.text import some
 
 _MAX_LINK_HOPS = 40  # As in Linux.
 _MAX_NAME_BYTES = 255

@@ -6,12 +6,13 @@ from collections.abc import Container, Iterator
 from functools import partial
 from typing import Any
 
-from traingate.artifacts.findings import DamageError, some
+from traingate.artifacts.findings import DamageError
 from traingate.artifacts.formats.reading import Piece, Reading, Tensor
 from traingate.artifacts.formats.shard import read_blocks
 from traingate.artifacts.formats.table import read_table
 from traingate.artifacts.formats.tensorflow_messages import dtype_name, parse
 from traingate.artifacts.records import Weight
+from traingate.text import some
 
 _OBJECT_GRAPH = "_CHECKPOINTABLE_OBJECT_GRAPH"
 _MAX_SHARDS = 99_999

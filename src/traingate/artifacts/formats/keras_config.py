@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from traingate.artifacts.findings import DamageError, some
+from traingate.artifacts.findings import DamageError
 from traingate.artifacts.formats.reading import Reading
 from traingate.artifacts.records import Signature, TensorSpec
+from traingate.text import some
 
 _RUNS_CODE = {"Lambda", "TorchModuleWrapper"}
 _LEAST_WEIGHTS = {

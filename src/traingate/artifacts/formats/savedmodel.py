@@ -5,11 +5,12 @@ import re
 from typing import Any
 
 from traingate.artifacts import names
-from traingate.artifacts.findings import DamageError, some
+from traingate.artifacts.findings import DamageError
 from traingate.artifacts.formats.bundle import read_bundle
 from traingate.artifacts.formats.reading import Reading
 from traingate.artifacts.formats.tensorflow_messages import dtype_name, parse
 from traingate.artifacts.records import Signature, TensorSpec
+from traingate.text import some
 
 _MAX_PROTOBUF_BYTES = 2**31
 _VARIABLE_OPS = {"Variable", "VariableV2", "VarHandleOp"}
