@@ -9,12 +9,13 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from traingate.artifacts.examination import Examination
-from traingate.artifacts.isolation import Reader, Task
+from traingate.artifacts.isolation import Reader
 from traingate.artifacts.limits import Limits
 from traingate.artifacts.names import normalise
 from traingate.artifacts.records import Model
 from traingate.artifacts.scan import scan
 from traingate.artifacts.sources import LocalSource, Source
+from traingate.artifacts.tasks import Task
 from traingate.errors import TraingateError, UndecidedError, UsageError
 from traingate.serialization import extraction
 

@@ -7,17 +7,15 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
 from traingate.artifacts.findings import Finding, finding
 from traingate.artifacts.limits import Limits
-from traingate.artifacts.records import Kind, Model
+from traingate.artifacts.records import Model
+from traingate.artifacts.tasks import Outcome, Task
 from traingate.errors import InfrastructureError
-
-Outcome = tuple[Model | None, list[Finding]]
-"""The model is None if the file turned out to be something else."""
 
 _HDF5_KINDS = ("keras-h5", "keras")
 _LIBRARY_FAULTS = (
@@ -33,16 +31,6 @@ _WORKER = (
     "from traingate.artifacts.formats.worker import serve; serve()"
 )
 _WORKER_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "HDF5_PLUGIN_PRELOAD": "::"}  # "::" loads no plugins.
-
-
-@dataclass(frozen=True)
-class Task:
-    path: str
-    kind: Kind
-    files: dict[str, str]
-    """Each member's place on this machine; empty for one whose bytes are not needed."""
-    save_to: str | None = None
-    """A folder that receives each numeric weight as NUMBER.npy, numbered as in `Model.weights`."""
 
 
 class Reader:
