@@ -28,6 +28,16 @@ def test_markers_follow_the_processor(pytester, processor, passed, skipped):
     )
 
 
+def test_an_expected_error_is_shown_as_plain_text(pytester):
+    pytester.makepyfile(
+        """
+        from traingate.errors import UndecidedError
+        def test_it(): raise UndecidedError("Its last output: " + chr(27) + "[2J")
+        """
+    )
+    assert "Its last output: \\x1b[2J" in pytester.runpytest().outlines
+
+
 def test_an_unknown_processor_is_a_usage_error(pytester):
     assert pytester.runpytest("--traingate-processor", "tpu").ret == pytest.ExitCode.USAGE_ERROR
 

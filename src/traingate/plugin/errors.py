@@ -5,6 +5,7 @@ from collections.abc import Generator
 import pytest
 
 from traingate.errors import NoGpuError, UndecidedError, UsageError
+from traingate.text import printable
 
 
 @pytest.hookimpl(wrapper=True)
@@ -17,5 +18,5 @@ def pytest_runtest_makereport(
         report.outcome = "skipped"
         report.longrepr = (str(item.path), (item.location[1] or 0) + 1, f"Skipped: {error.problem}")
     elif isinstance(error, UsageError | UndecidedError):
-        report.longrepr = str(error)
+        report.longrepr = printable(str(error))  # It may quote what an image printed.
     return report
