@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from traingate.errors import UsageError
+from traingate.files import read_limited
 from traingate.gate.lines import line_of
 from traingate.gate.policy import Policy, Rules
 from traingate.gate.shapes import Place, ShapeError, build, spell
@@ -91,14 +92,7 @@ def _with_dotted_ids(document: Any) -> Any:
 
 
 def _read(source: Path) -> bytes:
-    try:
-        with source.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read the policy {source}: {error.strerror}.", _REMEDY) from error
-    if len(content) > MAX_BYTES:
-        raise UsageError(f"{source} is larger than 1 MiB, the limit for a policy.", _REMEDY)
-    return content
+    return read_limited(source, MAX_BYTES, f"the policy {source}", _REMEDY)
 
 
 def _parse(source: Path, content: bytes) -> tuple[str, dict[str, Any]]:

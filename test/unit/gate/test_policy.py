@@ -145,7 +145,7 @@ WAIVER = '[[waivers]]\ncheck = "gpu"\nreason = "r"\nowner = "o"\nexpires = 2030-
         ("format = 2\nnew_key = 1", "has format 2; this release reads 1.\nUpgrade traingate."),
         ("job.hosts = 1".encode("utf-16"), "is not UTF-8"),
         pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
-        pytest.param("#" * 2**21, "larger than 1 MiB", id="large"),
+        pytest.param("#" * 2**21, "over 1 MiB", id="large"),
     ],
 )
 def test_a_mistake_gets_its_place_and_a_hint(project, content, expected):

@@ -16,6 +16,7 @@ from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import has_own_job
 from traingate.checks.training.mnist import require_accuracy
 from traingate.images.contents import TENSORFLOW_DISTRIBUTIONS, ImageFiles
+from traingate.text import some
 
 if TYPE_CHECKING:
     from traingate.artifacts import ModelArchive
@@ -45,10 +46,6 @@ def _is_downgrade(name: str, old: str, new: str) -> bool:
         return False
 
 
-def _some(items: list[str]) -> str:
-    return ", ".join(items[:_LISTED]) + (f" and {len(items) - _LISTED} more" if len(items) > _LISTED else "")
-
-
 @check(
     "baseline.packages",
     "no package was dropped or downgraded",
@@ -67,7 +64,7 @@ def test_packages(subject: Subject) -> str:
         if worse:
             faults.append(f"{name} {version} " + (f"went down to {new[name]}" if name in new else "is gone"))
     if faults:
-        raise Warned(f"{_some(faults)}.")
+        raise Warned(f"{some(faults, _LISTED)}.")
     return f"all {len(old)} are still there"
 
 
@@ -100,10 +97,17 @@ def test_layout(subject: Subject) -> None:
     lost_models = [name for key, name in old_models.items() if key not in new_models]
     lost_files = [name for key, name in old_files.items() if key not in new_files]
     before, after = [*old_models.values(), *old_files.values()], [*new_models.values(), *new_files.values()]
-    compare(subject, "layout", "artifact", _some(before), _some(after), worse=bool(lost_models or lost_files))
+    compare(
+        subject,
+        "layout",
+        "artifact",
+        some(before, _LISTED),
+        some(after, _LISTED),
+        worse=bool(lost_models or lost_files),
+    )
     if lost := lost_models + lost_files:
         raise (Failed if lost_models else Warned)(
-            f"The artifact no longer holds {_some(lost)}. It has {_some(after)}."
+            f"The artifact no longer holds {some(lost, _LISTED)}. It has {some(after, _LISTED)}."
         )
 
 
