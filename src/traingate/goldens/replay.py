@@ -37,7 +37,12 @@ class Replay:
 
 
 def replay_goldens(
-    image: str, goldens: Sequence[Golden], *, timeout: float = 600, gpus: bool = False
+    image: str,
+    goldens: Sequence[Golden],
+    *,
+    timeout: float = 600,
+    gpus: bool = False,
+    environment: Mapping[str, str] | None = None,
 ) -> list[Replay]:
     """Return a result for each golden, in order. After a crash the rest get a new container."""
     resolve_image(image)
@@ -47,7 +52,12 @@ def replay_goldens(
         failure = None
         try:
             answer: Mapping[str, Any] = run_probe(
-                image, "traingate.probes.goldens.replay", {"goldens": tasks}, timeout=timeout, gpus=gpus
+                image,
+                "traingate.probes.goldens.replay",
+                {"goldens": tasks},
+                timeout=timeout,
+                gpus=gpus,
+                environment=environment,
             )
         except ProbeError as error:
             if not error.progress:

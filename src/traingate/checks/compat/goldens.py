@@ -31,7 +31,10 @@ def replays(subject: Subject) -> tuple[list["Replay"], list["Replay"]]:
     theirs = policy_goldens(subject) if "compat.goldens" in subject.selected else []
     with subject.launcher.slot():
         done = replay_goldens(
-            subject.image.id, [*ours, *theirs], timeout=subject.policy.thresholds.probe_seconds
+            subject.image.id,
+            [*ours, *theirs],
+            timeout=subject.policy.thresholds.probe_seconds,
+            environment=subject.policy.job.environment,
         )
     return done[: len(ours)], done[len(ours) :]
 
