@@ -1,5 +1,4 @@
 import json
-from functools import partial
 
 import pytest
 
@@ -68,8 +67,9 @@ def modules(tmp_path, monkeypatch):
     folder.mkdir()
     for name, source in MODULES.items():
         (folder / f"{name}.py").write_text(source)
+    run_probe = replay.run_probe
     extra = {"mounts": [Mount(folder, "/modules")], "environment": {"PYTHONPATH": "/modules"}}
-    monkeypatch.setattr(replay, "run_probe", partial(replay.run_probe, **extra))
+    monkeypatch.setattr(replay, "run_probe", lambda *a, **k: run_probe(*a, **k | extra))
     return folder
 
 
