@@ -1,9 +1,11 @@
 """Find and remove what killed runs left. A run is alive for as long as it holds its workspace's lock."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from traingate.engine.client import connect, docker_errors
 from traingate.engine.containers import remove_container
@@ -26,17 +28,14 @@ def remove_leftovers(*, dry_run: bool = False) -> Iterator[str]:
     client = connect()
     ours = {"label": f"{OWNER_LABEL}={owner()}"}
     folders = set(_dead_folders())
+    kinds: list[tuple[str, Callable[..., Any], Callable[[str], object]]] = [
+        ("container", partial(client.containers, all=True), remove_container),
+        ("network", client.networks, client.remove_network),
+        ("image", client.images, partial(client.remove_image, force=True)),
+    ]
     with docker_errors("remove what was left"):
-        for kind, listing, remove in (
-            ("container", lambda: client.containers(all=True, filters=ours), remove_container),
-            ("network", lambda: client.networks(filters=ours), client.remove_network),
-            (
-                "image",
-                lambda: client.images(filters=ours),
-                lambda image: client.remove_image(image, force=True),
-            ),
-        ):
-            for found in listing():
+        for kind, listing, remove in kinds:
+            for found in listing(filters=ours):
                 if _is_dead(found["Labels"]):
                     folders.add(Path(found["Labels"][WORKSPACE_LABEL]))
                     if not dry_run:
