@@ -154,12 +154,13 @@ _MARK = "traingate-python:"
 _DESCRIBE_PYTHON = f"""
 import io, json, os, sys
 found = []
-for folder in filter(os.path.isdir, sys.path):
+readable = lambda path: os.access(path, os.R_OK)
+for folder in filter(readable, filter(os.path.isdir, sys.path)):
     for name in sorted(os.listdir(folder)):
         if not name.endswith((".dist-info", ".egg-info", "EGG-INFO")):
             continue
         path = os.path.join(folder, name)
-        for file in filter(os.path.isfile, [path + "/METADATA", path + "/PKG-INFO", path]):
+        for file in filter(readable, filter(os.path.isfile, [path + "/METADATA", path + "/PKG-INFO", path])):
             with io.open(file, encoding="utf-8", errors="replace") as lines:
                 headers = dict(reversed([line.strip().partition(": ")[::2] for line in lines]))
             found.append([headers.get("Name"), headers.get("Version")])
@@ -176,7 +177,7 @@ def python_installation(image: Image | str) -> PythonInstallation | None:
 def _python_installation(image_id: str) -> PythonInstallation | None:
     for command in ("python3", "python"):
         done = _run_as_own_user_or_root(image_id, [command, "-c", _DESCRIBE_PYTHON])
-        if done.timed_out:
+        if done.timed_out or done.exit_code > 128:  # Killed, which says nothing of what the image holds.
             raise UndecidedError(f"The image's {command} did not answer.", "Run it by hand to see why.")
         _, mark, answer = done.stdout.rpartition(_MARK)
         if mark:

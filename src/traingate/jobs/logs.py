@@ -80,6 +80,7 @@ class Metrics:
         if not math.isfinite(value):
             self.non_numeric[name] = capture[:100]
             return
+        self.non_numeric.pop(name, None)
         points = self.history[name]
         if len(points) >= MAX_METRIC_POINTS:
             del points[1::2]

@@ -90,7 +90,7 @@ class JobResult:
     metric_history: Mapping[str, tuple[MetricPoint, ...]] = field(default_factory=dict)
     """Every defined metric, in time order; empty if it never appeared. Long histories are thinned."""
     non_numeric_metrics: Mapping[str, str] = field(default_factory=dict)
-    """For each metric whose regex captured something other than a number, the last such capture."""
+    """Each metric whose last capture was not a finite number, with that capture."""
     clashes: tuple[Clash, ...] = ()
     warnings: tuple[str, ...] = ()
     unknown: frozenset[str] = frozenset()

@@ -162,6 +162,14 @@ def test_what_the_policy_expects_and_does_not_get_is_rejected(actor, tmp_path):
     assert "empty: labels.txt." in verdict["model.files"].problem
 
 
+def test_a_loss_that_turns_to_nan_does_not_pass_on_its_last_number(actor, tmp_path):
+    rules = "metrics.loss = { regex = 'loss=(.+)', max = 1 }"
+    policy = playing(f"{SAVES_A_MODEL}; echo loss=0.5; echo loss=nan", rules)
+    verdict = check(actor, tmp_path, *only("training.thresholds"), policy=policy)
+    assert verdict.decision == "rejected"
+    assert "loss ended as 'nan'" in verdict["training.thresholds"].problem
+
+
 def test_a_waived_job_does_not_vouch_for_the_model_that_it_never_saved(actor, tmp_path):
     verdict = check(actor, tmp_path, *JOB, policy=playing("kill -SEGV $$", waiver("training.job")))
     assert (verdict["training.job"].outcome, verdict.decision) == ("waived", "undecided")

@@ -1,5 +1,6 @@
 import pytest
 
+from traingate.errors import UndecidedError
 from traingate.images.contents import ImageFiles, python_installation
 
 
@@ -50,3 +51,9 @@ def test_the_python_of_our_image(cpu_image):
     python = python_installation(cpu_image)
     assert (python.py_version, python.tensorflow_version) == ("py311", "2.22.0")
     assert python.distributions["sagemaker-training"] == "5.1.4"
+
+
+def test_a_python_that_is_killed_is_not_taken_for_none(make_image):
+    image = make_image("COPY python3 /usr/local/bin/", {"python3": "#!/bin/sh\nkill -KILL $$\n"})
+    with pytest.raises(UndecidedError, match="did not answer"):
+        python_installation(image)

@@ -14,6 +14,7 @@ from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import has_own_job
 from traingate.checks.training.mnist_jobs import MNIST_DIR, ONE_HOST, TWO_HOST_MODES, Mode
 from traingate.errors import TraingateError
+from traingate.text import some
 
 if TYPE_CHECKING:
     from traingate.artifacts import ModelArchive
@@ -105,6 +106,16 @@ def require_loaded(models: Sequence["LoadedModel"]) -> str:
     return ", ".join(f"{model.path} {'predicts' if model.outputs else 'loads'}" for model in models[:10])
 
 
+def require_predicted(models: Sequence["LoadedModel"]) -> str:
+    note = require_loaded(models)
+    if untried := [model.path for model in models if not model.outputs]:
+        raise Warned(
+            f"{some(untried)} loads, but no input could be made up on which it predicts.",
+            "Add a test of your own that calls `load_model` with real input.",
+        )
+    return note
+
+
 @shared
 def main_models(subject: Subject) -> list["LoadedModel"]:
     archive = trained_artifact(subject)
@@ -120,5 +131,5 @@ def main_models(subject: Subject) -> list["LoadedModel"]:
 )
 def test_loads(subject: Subject) -> str:
     """Loads each Keras file, SavedModel and graph checkpoint with no network, and calls it on made-up input.
-    A model that cannot be tried, for want of its architecture or of TensorFlow, is a warning."""
-    return require_loaded(main_models(subject))
+    A model that cannot be tried, for want of its architecture, its input or TensorFlow, is a warning."""
+    return require_predicted(main_models(subject))

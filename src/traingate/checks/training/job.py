@@ -109,13 +109,16 @@ def test_thresholds(subject: Subject) -> str:
     }
     if not limited:
         raise NotApplicable("The policy sets no limit on a metric.")
-    final = completed_main_job(subject).metrics
+    result = completed_main_job(subject)
+    final = result.metrics
     faults = []
     for name, rules in limited.items():
         value = final.get(name)
         if value is None:
             continue
-        if rules.min is not None and value < rules.min:
+        if name in result.non_numeric_metrics:  # A loss that turns to NaN must not pass on its last number.
+            faults.append(f"{name} ended as {result.non_numeric_metrics[name]!r}, which is not a number")
+        elif rules.min is not None and value < rules.min:
             faults.append(f"{name} is {value:g}, below its minimum of {rules.min:g}")
         elif rules.max is not None and value > rules.max:
             faults.append(f"{name} is {value:g}, above its maximum of {rules.max:g}")
