@@ -8,9 +8,9 @@ from traingate.checks.launcher import Launcher
 from traingate.checks.pool import Pool
 from traingate.checks.subject import Subject
 from traingate.engine.workspace import Workspace
-from traingate.gate.policy import Policy
-from traingate.gate.verdict import Verdict
 from traingate.images.identity import Image
+from traingate.judging.policy import Policy
+from traingate.judging.verdict import Verdict
 
 IMAGE_ID = "sha256:" + "ab" * 32
 SAVES_A_MODEL = "echo weights > /opt/ml/model/model.txt"

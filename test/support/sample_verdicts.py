@@ -2,8 +2,16 @@
 
 from datetime import UTC, date, datetime, timedelta
 
-from traingate.gate.policy import digest_of
-from traingate.gate.verdict import Attempt, CheckResult, Comparison, ImageRecord, JobRecord, Verdict, Waiver
+from traingate.judging.policy import digest_of
+from traingate.judging.verdict import (
+    Attempt,
+    CheckResult,
+    Comparison,
+    ImageRecord,
+    JobRecord,
+    Verdict,
+    Waiver,
+)
 
 START = datetime(2030, 1, 2, 3, 4, 5, tzinfo=UTC)
 

@@ -4,7 +4,7 @@ import subprocess
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
-from traingate.gate.verdict import CheckResult, ImageRecord, Verdict
+from traingate.judging.verdict import CheckResult, ImageRecord, Verdict
 from traingate.registry.reference import digest_of
 from traingate.release.attestation import sign_verdict
 from traingate.release.keys import load_signer

@@ -16,8 +16,8 @@ from traingate.checks.pool import Trace, tracing
 from traingate.checks.registry import STARTS, Check
 from traingate.checks.subject import Subject
 from traingate.errors import TraingateError
-from traingate.gate.progress import CheckStarted
-from traingate.gate.verdict import CheckResult
+from traingate.judging.progress import CheckStarted
+from traingate.judging.verdict import CheckResult
 
 Settle = Callable[[CheckResult], CheckResult]
 """Takes what a check found, and returns it as the policy judges it."""

@@ -9,8 +9,8 @@ from traingate.checks.pool import shared
 from traingate.checks.probe_jobs import facts_of, plain_probe, script_ran
 from traingate.checks.profile import profile
 from traingate.checks.subject import Subject
-from traingate.gate.policy import Kind
 from traingate.images.contents import ImageFiles
+from traingate.judging.policy import Kind
 
 CODE_FOLDER = "/opt/ml/code"
 _KNOWN_LAUNCHER = re.compile(rb"sagemaker_(training|containers)\.cli|traingate_launcher")

@@ -9,10 +9,10 @@ from typing import Any, Protocol
 
 from traingate.checks.pool import Pool, current_trace
 from traingate.errors import UndecidedError
-from traingate.gate.progress import JobFinished, JobStarted
-from traingate.gate.verdict import JobRecord
 from traingate.jobs.options import JobOptions
 from traingate.jobs.result import JobResult
+from traingate.judging.progress import JobFinished, JobStarted
+from traingate.judging.verdict import JobRecord
 
 LOG_CHARACTERS = 20_000
 _BYTES_PER_SLOT = 1.5 * 2**30

@@ -1,6 +1,6 @@
 """The ways in which a check ends other than by passing."""
 
-from traingate.gate.verdict import Outcome
+from traingate.judging.verdict import Outcome
 
 
 class CheckEnded(Exception):

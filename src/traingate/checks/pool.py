@@ -12,8 +12,8 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar, cast
 
 from traingate.errors import InfrastructureError, UndecidedError
-from traingate.gate.progress import Event, Progress, Retrying
-from traingate.gate.verdict import Attempt
+from traingate.judging.progress import Event, Progress, Retrying
+from traingate.judging.verdict import Attempt
 
 T = TypeVar("T")
 MAX_ATTEMPTS = 3

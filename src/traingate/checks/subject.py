@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from traingate.checks.pool import Pool
 from traingate.engine.workspace import Workspace
-from traingate.gate.policy import Policy
-from traingate.gate.verdict import Comparison
 from traingate.images.identity import Image
+from traingate.judging.policy import Policy
+from traingate.judging.verdict import Comparison
 
 if TYPE_CHECKING:
     from traingate.checks.launcher import Launcher

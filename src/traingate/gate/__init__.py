@@ -1,1 +1,1 @@
-"""The policy, the verdict, and the run that leads from one to the other."""
+"""One run of the checks and of a team's own tests, from an image to its verdict."""

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from traingate.audit.redaction import Redactor
-from traingate.gate.judge import Judge
-from traingate.gate.policy import Policy
-from traingate.gate.progress import CheckFinished, Event, JobFinished, Progress, Retrying
-from traingate.gate.verdict import Attempt, CheckResult, Comparison, JobRecord
+from traingate.judging.judge import Judge
+from traingate.judging.policy import Policy
+from traingate.judging.progress import CheckFinished, Event, JobFinished, Progress, Retrying
+from traingate.judging.verdict import Attempt, CheckResult, Comparison, JobRecord
 
 Record = TypeVar("Record", Attempt, CheckResult, Comparison, JobRecord)
 _FREE_TEXT = {

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from traingate.checks.registry import GROUPS, TEAM_GROUP, all_checks
-from traingate.gate.policy import Channel, Policy, covers
-from traingate.gate.policy_file import read_policy
-from traingate.gate.shapes import Place, ShapeError
+from traingate.judging.policy import Channel, Policy, covers
+from traingate.judging.policy_file import read_policy
+from traingate.judging.shapes import Place, ShapeError
 from traingate.text import did_you_mean
 
 _SHARES = ("mnist_accuracy", "quantization_loss", "baseline_accuracy_drop")

@@ -19,13 +19,13 @@ from traingate.engine.containers import signal_container
 from traingate.engine.workspace import OWNER_LABEL, PID_LABEL, Workspace, owner
 from traingate.errors import TraingateError, UsageError
 from traingate.gate.ledger import Ledger
-from traingate.gate.policy import Policy, covers
-from traingate.gate.progress import CheckFinished, GateStarted, Progress
 from traingate.gate.reference import TEAM_RUN
 from traingate.gate.review import unknown_name_hint
 from traingate.gate.team_tests import RUN, run_team_tests
-from traingate.gate.verdict import CheckResult, ImageRecord, Verdict
 from traingate.images.identity import Image, resolve_image
+from traingate.judging.policy import Policy, covers
+from traingate.judging.progress import CheckFinished, GateStarted, Progress
+from traingate.judging.verdict import CheckResult, ImageRecord, Verdict
 
 
 def run_gate(

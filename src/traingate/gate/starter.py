@@ -9,8 +9,8 @@ from traingate.checks.pool import Pool
 from traingate.checks.profile import profile
 from traingate.checks.subject import Subject
 from traingate.engine.workspace import Workspace
-from traingate.gate.policy import Policy
 from traingate.images.identity import Image
+from traingate.judging.policy import Policy
 
 _KINDS = {
     "script-mode": "runs the scripts that it is sent. With no [job], it gets probe scripts.",

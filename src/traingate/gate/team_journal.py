@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from traingate.checks.launcher import LOG_CHARACTERS
-from traingate.gate.verdict import CheckResult
+from traingate.judging.verdict import CheckResult
 
 Entry = dict[str, Any]
 _PROBLEM_CHARACTERS = 2000

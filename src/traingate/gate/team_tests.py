@@ -19,12 +19,12 @@ from traingate.checks.registry import STARTS
 from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import main_job
 from traingate.errors import TraingateError
-from traingate.gate.progress import CheckStarted
 from traingate.gate.reference import TEAM_RUN
 from traingate.gate.team_journal import Entry, results_in
 from traingate.gate.team_recorder import SETTINGS_VARIABLE
-from traingate.gate.verdict import CheckResult
 from traingate.images.identity import resolve_image
+from traingate.judging.progress import CheckStarted
+from traingate.judging.verdict import CheckResult
 
 RUN: str = TEAM_RUN["id"]
 JOB_VARIABLE = "TRAINGATE_GATE_JOB"

@@ -8,7 +8,7 @@ from securesystemslib.exceptions import FormatError, UnverifiedSignatureError
 from securesystemslib.signer import Signature, Signer, SSlibKey
 
 from traingate.files import read_limited, write_text
-from traingate.gate.verdict import Verdict
+from traingate.judging.verdict import Verdict
 from traingate.registry.reference import digest_of
 from traingate.registry.transfer import local_id_kind
 from traingate.release import ATTESTATION_NAME

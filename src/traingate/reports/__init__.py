@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from traingate.files import write_text
-from traingate.gate.verdict import Verdict
+from traingate.judging.verdict import Verdict
 from traingate.text import printable
 
 __all__ = ["REPORT_FILES", "write_reports"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from traingate.gate.verdict import JobRecord, Verdict
+from traingate.judging.verdict import JobRecord, Verdict
 from traingate.reports import wording
 
 WIDTH, HEIGHT = 400, 150

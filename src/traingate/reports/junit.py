@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from traingate.gate.verdict import CheckResult, Verdict
+from traingate.judging.verdict import CheckResult, Verdict
 from traingate.reports import wording
 from traingate.text import printable
 

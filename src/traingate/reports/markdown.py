@@ -2,7 +2,7 @@
 
 import re
 
-from traingate.gate.verdict import CheckResult, Verdict
+from traingate.judging.verdict import CheckResult, Verdict
 from traingate.reports import wording
 from traingate.text import printable
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from traingate.gate.verdict import Verdict
+from traingate.judging.verdict import Verdict
 from traingate.reports import charts, wording
 from traingate.text import human_size, printable
 

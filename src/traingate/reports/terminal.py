@@ -12,8 +12,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from traingate.gate import progress as events
-from traingate.gate.verdict import CheckResult, Verdict
+from traingate.judging import progress as events
+from traingate.judging.verdict import CheckResult, Verdict
 from traingate.reports import wording
 from traingate.text import printable
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from traingate.gate.verdict import Attempt, CheckResult, ImageRecord, Verdict, Waiver
+from traingate.judging.verdict import Attempt, CheckResult, ImageRecord, Verdict, Waiver
 from traingate.text import human_size
 
 STATUSES = ("failed", "error", "not run", "warned", "waived", "passed", "skipped")

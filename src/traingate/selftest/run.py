@@ -13,7 +13,7 @@ from pathlib import Path
 
 from traingate.engine.workspace import Workspace
 from traingate.errors import TraingateError, UndecidedError
-from traingate.gate.verdict import Verdict
+from traingate.judging.verdict import Verdict
 from traingate.selftest.building import Builder, BuiltCase
 from traingate.selftest.catalogue import Case
 from traingate.selftest.scoring import Score, score

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from traingate.errors import ExitStatus
-from traingate.gate.verdict import CheckResult, Verdict
+from traingate.judging.verdict import CheckResult, Verdict
 from traingate.selftest.catalogue import Case
 
 Mark = Literal["caught", "missed", "approved", "false alarm", "needs hardware", "could not run"]

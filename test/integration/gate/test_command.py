@@ -12,10 +12,10 @@ from support.gate import SAVES_A_MODEL, check, explained, findings, only, shell_
 from traingate.checks import pool
 from traingate.engine.workspace import PID_LABEL
 from traingate.errors import InfrastructureError
-from traingate.gate.progress import GateStarted
 from traingate.gate.review import load_policy
 from traingate.gate.run import run_gate
 from traingate.jobs import start_job
+from traingate.judging.progress import GateStarted
 
 
 @pytest.fixture(scope="module")

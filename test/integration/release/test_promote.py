@@ -6,8 +6,8 @@ import pytest
 
 from support.registries import docker, dying_on
 from support.signing import make_keys
-from traingate.gate.verdict import CheckResult, Waiver
 from traingate.images.identity import resolve_image
+from traingate.judging.verdict import CheckResult, Waiver
 from traingate.registry import transfer
 
 

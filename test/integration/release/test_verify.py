@@ -6,8 +6,8 @@ import pytest
 from support.registries import docker
 from support.signing import POLICY, REPORT, make_keys
 from traingate.errors import InfrastructureError
-from traingate.gate.verdict import CheckResult
 from traingate.images.identity import NoSuchImageError
+from traingate.judging.verdict import CheckResult
 from traingate.registry.reference import Reference, digest_of
 from traingate.registry.repository import OCI_MANIFEST, Repository
 from traingate.registry.transfer import find_or_pull, local_image

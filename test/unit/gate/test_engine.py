@@ -12,9 +12,9 @@ from traingate.checks.pool import shared
 from traingate.checks.registry import STARTS, Check
 from traingate.errors import InfrastructureError
 from traingate.gate.ledger import Ledger
-from traingate.gate.policy import Policy
-from traingate.gate.progress import CheckFinished, Retrying
-from traingate.gate.verdict import CheckResult
+from traingate.judging.policy import Policy
+from traingate.judging.progress import CheckFinished, Retrying
+from traingate.judging.verdict import CheckResult
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ from support.gate import IMAGE_ID, bare_subject
 from traingate.checks.outcomes import NotRun
 from traingate.checks.profile import Profile
 from traingate.gate import team_tests
-from traingate.gate.policy import Policy, Thresholds
+from traingate.judging.policy import Policy, Thresholds
 
 PASSES = "def test_passes(): pass\n"
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from traingate.errors import UsageError
-from traingate.gate.judge import Judge
-from traingate.gate.policy import Policy
-from traingate.gate.verdict import (
+from traingate.judging.judge import Judge
+from traingate.judging.policy import Policy
+from traingate.judging.verdict import (
     Attempt,
     CheckResult,
     Comparison,

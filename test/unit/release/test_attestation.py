@@ -10,7 +10,7 @@ from securesystemslib.dsse import Envelope
 
 from support.signing import IMAGE_ID, POLICY, REPORT, attest, make_keys, openssl
 from traingate.errors import UsageError
-from traingate.gate.verdict import Attempt, CheckResult, Waiver
+from traingate.judging.verdict import Attempt, CheckResult, Waiver
 from traingate.registry.reference import digest_of
 from traingate.release.approval import Requirements, require_approval
 from traingate.release.attestation import PAYLOAD_TYPE, open_attestation, read_attestation

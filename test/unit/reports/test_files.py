@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from support.sample_verdicts import full_verdict, verdict_of
-from traingate.gate.verdict import CheckResult, Verdict
+from traingate.judging.verdict import CheckResult, Verdict
 from traingate.reports import REPORT_FILES, write_reports
 from traingate.reports.junit import render_junit
 from traingate.reports.markdown import render_markdown

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import pytest
 
 from support.sample_verdicts import at, full_verdict, verdict_of
-from traingate.gate.verdict import CheckResult, JobRecord
+from traingate.judging.verdict import CheckResult, JobRecord
 from traingate.reports import charts
 from traingate.reports.page import render_page
 

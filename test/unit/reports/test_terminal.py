@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from support.sample_verdicts import at, full_verdict, verdict_of
-from traingate.gate import progress as events
-from traingate.gate.verdict import CheckResult, JobRecord
+from traingate.judging import progress as events
+from traingate.judging.verdict import CheckResult, JobRecord
 from traingate.reports.terminal import live_progress, print_summary
 
 PASSED = CheckResult(id="image.starts", outcome="passed")

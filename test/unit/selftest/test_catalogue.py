@@ -9,7 +9,7 @@ from traingate.audit.patterns import find_credentials
 from traingate.errors import UsageError
 from traingate.gate.reference import catalogue
 from traingate.gate.review import load_policy
-from traingate.gate.verdict import CheckResult
+from traingate.judging.verdict import CheckResult
 from traingate.selftest.catalogue import CATALOGUE_DIR, Case, load_base, load_cases, select
 from traingate.selftest.scoring import Score, exit_status, score
 

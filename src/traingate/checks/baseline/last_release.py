@@ -6,8 +6,8 @@ from traingate.checks.pool import shared
 from traingate.checks.subject import Subject
 from traingate.checks.training.main_job import completed_main_job, has_own_job, main_job
 from traingate.checks.training.mnist_jobs import can_run_mnist
-from traingate.gate.verdict import Comparison
 from traingate.jobs.result import JobResult
+from traingate.judging.verdict import Comparison
 
 
 def baseline_of(subject: Subject) -> Subject:

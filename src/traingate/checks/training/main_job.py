@@ -12,9 +12,9 @@ from traingate.checks.profile import missing_gpu, profile
 from traingate.checks.subject import Subject
 from traingate.checks.training.mnist_jobs import MNIST_DIR, ONE_HOST, can_run_mnist
 from traingate.errors import UsageError
-from traingate.gate.policy import Channel
 from traingate.jobs.options import JobOptions
 from traingate.jobs.result import JobResult
+from traingate.judging.policy import Channel
 
 DEFAULT_JOB_SECONDS = 300
 DESCRIBED_JOB_SECONDS = 3600

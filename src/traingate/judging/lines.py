@@ -3,7 +3,7 @@
 import tomllib
 from typing import Any
 
-from traingate.gate.shapes import Place
+from traingate.judging.shapes import Place
 
 
 def line_of(text: str, place: Place) -> int | None:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import re
 import types
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
@@ -101,3 +102,18 @@ def _record(shape: Any, table: dict[str, object], place: Place, strict: bool) ->
             raise ShapeError((*place, name), "is missing")
     hints = get_type_hints(shape)
     return shape(**{k: _convert(hints[k], v, (*place, k), strict) for k, v in table.items() if k in fields})
+
+
+def plain(value: Any, edit_text: Callable[[str], str] = str) -> Any:
+    """Return `value` as JSON's own types."""
+    if dataclasses.is_dataclass(value):
+        return {
+            field.name: plain(getattr(value, field.name), edit_text) for field in dataclasses.fields(value)
+        }
+    if isinstance(value, dict):
+        return {key: plain(item, edit_text) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [plain(item, edit_text) for item in value]
+    if isinstance(value, date):
+        return value.isoformat()
+    return edit_text(value) if isinstance(value, str) else value

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from traingate.gate.verdict import Attempt, CheckResult, ImageRecord, JobRecord
+from traingate.judging.verdict import Attempt, CheckResult, ImageRecord, JobRecord
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 from traingate.errors import UsageError
 from traingate.files import read_limited
-from traingate.gate.lines import line_of
-from traingate.gate.policy import Policy, Rules
-from traingate.gate.shapes import Place, ShapeError, build, spell
+from traingate.judging.lines import line_of
+from traingate.judging.policy import Policy, Rules
+from traingate.judging.shapes import Place, ShapeError, build, spell
 from traingate.registry.reference import digest_of
 
 POLICY_NAME = "traingate.toml"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from traingate.gate.verdict import Waiver
+from traingate.judging.verdict import Waiver
 from traingate.registry.reference import digest_of
 
 Kind = Literal["script-mode", "baked-program", "algorithm"]

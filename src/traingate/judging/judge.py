@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import date
 
-from traingate.gate.policy import Policy, covers
-from traingate.gate.verdict import CheckResult, Waiver
+from traingate.judging.policy import Policy, covers
+from traingate.judging.verdict import CheckResult, Waiver
 
 
 class Judge:

@@ -5,7 +5,11 @@ from datetime import date, datetime
 from typing import Any, Literal
 
 from traingate import __version__
-from traingate.errors import ExitStatus
+from traingate.errors import ExitStatus, UsageError
+from traingate.judging.shapes import ShapeError, build, plain
+
+FORMAT = 1
+_REMEDY = "Give the report.json that `traingate check` wrote."
 
 Decision = Literal["approved", "rejected", "undecided"]
 Outcome = Literal["passed", "failed", "warned", "waived", "skipped", "error"]
@@ -155,12 +159,21 @@ class Verdict:
 
     def to_json(self) -> dict[str, Any]:
         """Return the content of report.json."""
-        from traingate.gate.report_format import to_document
-
-        return to_document(self)
+        return {"format": FORMAT, "verdict": self.decision, "partial": self.partial, **plain(self)}
 
     @staticmethod
     def from_json(document: object) -> "Verdict":
-        from traingate.gate.report_format import from_document
-
-        return from_document(document)
+        if not isinstance(document, dict) or type(document.get("format")) is not int:
+            raise UsageError("This is not a report of traingate's: it has no format number.", _REMEDY)
+        if document["format"] > FORMAT:
+            raise UsageError(
+                f"The report has format {document['format']}; this release reads up to {FORMAT}.",
+                "Upgrade traingate.",
+            )
+        try:
+            verdict = build(Verdict, document, strict=False)
+        except ShapeError as error:
+            raise UsageError(f"The report is damaged: {error}", _REMEDY) from error
+        if (document.get("verdict"), document.get("partial")) != (verdict.decision, verdict.partial):
+            raise UsageError("The report's verdict does not follow from its checks.", _REMEDY)
+        return verdict
