@@ -14,7 +14,7 @@ from traingate.artifacts.examination import examine
 from traingate.artifacts.findings import Finding
 from traingate.artifacts.limits import Limits
 from traingate.artifacts.records import Member, Model
-from traingate.artifacts.sources import open_source
+from traingate.artifacts.sources import archive_in, open_source
 from traingate.engine.workspace import Workspace
 from traingate.errors import TraingateError
 from traingate.text import human_size, printable, some
@@ -34,7 +34,7 @@ class ModelArchive:
     """
 
     def __init__(self, location: str | os.PathLike[str], *, limits: Limits | None = None) -> None:
-        self.location = os.fspath(location)
+        self.location = archive_in(os.fspath(location))
         source, limits = open_source(self.location), limits or Limits()
         with Workspace() as scratch:
             examined = examine(source, scratch.path, limits)

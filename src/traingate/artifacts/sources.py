@@ -140,6 +140,12 @@ class _Download:
             return bytes(self._body.read(size))
 
 
+def archive_in(location: str) -> str:
+    """A job's output folder stands for the model.tar.gz in it."""
+    archive = os.path.join(location, "model.tar.gz")
+    return archive if location and os.path.isfile(archive.removeprefix("file://")) else location
+
+
 def open_source(location: str) -> Source:
     if location.startswith("s3://"):
         return S3Source(location)

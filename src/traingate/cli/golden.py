@@ -104,7 +104,9 @@ def _show(arguments: argparse.Namespace) -> ExitStatus:
 
 def _replay(arguments: argparse.Namespace) -> ExitStatus:
     if not arguments.paths and not arguments.bundled:
-        raise UsageError("There is nothing to replay.", "Name a folder of goldens, or pass --bundled.")
+        raise UsageError(
+            "There is nothing to replay.", "Name the image and then a folder of goldens, or pass --bundled."
+        )
     goldens = [*find_goldens(arguments.paths), *(bundled_goldens() if arguments.bundled else [])]
     replays = replay_goldens(arguments.image, goldens, timeout=arguments.timeout, gpus=arguments.gpu)
     rows = [_row(replay) for replay in replays]

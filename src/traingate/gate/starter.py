@@ -24,7 +24,7 @@ _TEXT = """\
 format = 1
 # tests = ["test/gate"]      # your own pytest tests, which count toward the verdict
 # goldens = ["goldens"]      # recorded models that must still run
-# required = ["baseline"]    # checks or groups that may not be skipped; see `traingate checks`
+# required = ["model.loads"] # checks or groups that may not be skipped; see `traingate checks`
 
 [image]
 # max_size_mb = {size}

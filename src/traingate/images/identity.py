@@ -71,6 +71,7 @@ def resolve_image(reference: str) -> Image:
                 raise
             raise NoSuchImageError(
                 f"Docker has no image called {reference}.",
-                "Check the name with `docker images`, `docker pull` it, or make one with `traingate build`.",
+                "Check the name and tag (the default is :latest) with `docker images`, `docker pull` it, "
+                "or make one with `traingate build`.",
             ) from error
     return Image(reference, attributes["Id"], attributes)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from traingate.jobs.logs import Metrics
 from traingate.jobs.plan import Plan
-from traingate.jobs.request import hyperparameter
+from traingate.jobs.request import PROGRAM, hyperparameter
 from traingate.jobs.result import HostResult
 
 
@@ -24,6 +24,12 @@ def _about_hosts(plan: Plan, hosts: Sequence[HostResult]) -> Iterator[str]:
         yield fault
     elif plan.command[1:] and any(host.exit_code and not host.aborted for host in hosts):
         yield f"The container's command was {plan.command}; hyperparameters are not passed as arguments to it."
+    unmarked = all(host.exit_code == 0 and not host.wrote_success_file for host in hosts)
+    if unmarked and (script := hyperparameter(plan.request, PROGRAM)):
+        yield (
+            f"{script} may not have run: a script-mode launcher writes /opt/ml/output/success, and this image did "
+            "not. An image with its own algorithm ignores the script."
+        )
     for host in hosts:
         if host.exit_code == 0 and host.failure_text is not None:
             yield f"{host.name} exited 0, which SageMaker takes for success, but wrote a failure file."

@@ -73,6 +73,11 @@ def _hint(error: ShapeError) -> str:
         and "key" in error.problem
     ):
         return "It belongs above the first [table]."
+    if (
+        error.place[-1:] in [("check",), ("reason",), ("owner",), ("expires",)]
+        and error.place[0] != "waivers"
+    ):
+        return "A waiver's keys go under a line of their own that says [[waivers]]."
     return error.hint
 
 

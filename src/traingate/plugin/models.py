@@ -59,8 +59,6 @@ def _local_artifact(location: str) -> Path:
     """An output folder stands for the model.tar.gz in it. Any other folder is an unpacked model."""
     __tracebackhide__ = True
     path = Path(location.removeprefix("file://"))
-    if (path / "model.tar.gz").is_file():
-        return path / "model.tar.gz"
     folder = path if path.is_dir() else path.parent
     held = sorted(os.listdir(folder)) if folder.is_dir() else []
     if not path.exists() or (path.is_dir() and all(map(_BY_PRODUCT.fullmatch, held))):

@@ -132,7 +132,9 @@ def test_code_arrives_as_an_archive_beside_baked_files(
         source_dir=source,
         script="main.py",
     )
-    seen = files_in(run_job(request).model_path)
+    result = run_job(request)
+    seen = files_in(result.model_path)
+    assert "main.py may not have run" in result.explain()
     assert seen["baked"] == "requirements.txt\n"
     assert seen["code"].split() == ["lib/util.py", "main.py"]
     assert json.loads(seen["hyperparameters.json"])["sagemaker_submit_directory"] == f'"{place}"'

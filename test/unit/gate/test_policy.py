@@ -136,6 +136,7 @@ WAIVER = '[[waivers]]\ncheck = "gpu"\nreason = "r"\nowner = "o"\nexpires = 2030-
         ('job.source_dir = "data"', "needs a script"),
         ('job.resume_pattern = "resumed"', "has no effect"),
         ("job.hyperparameters.day = 2030-01-01", "holds a date"),
+        ('[severity]\ncheck = "image.size"', "says [[waivers]]"),
         ("thresholds.mnist_accuracy = 90", "Write 90% as 0.9"),
         ("thresholds.baseline_time_ratio = nan", "must be a number"),
         ("metrics.loss.regex = 'loss=.*'", "captures nothing"),

@@ -87,6 +87,8 @@ def _remedy(subject: Subject, result: JobResult) -> str:
     rules = subject.policy.job
     if timed_out(result):
         return "If it is only slow, raise job.max_seconds in a policy. `traingate init IMAGE` writes one."
+    if any(host.exit_code == 127 for host in result.hosts):
+        return "Exit code 127 means that a command was not found. Install it, or put it on the image's PATH."
     if network_error(result) and not rules.network:
         return "It reached for the network, which jobs get only with job.network = true in the policy."
     if kind_of(subject) == "script-mode" and not rules.script:
