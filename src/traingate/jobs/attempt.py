@@ -79,7 +79,8 @@ class Attempt:
 
     def run(self, network: JobNetwork, time_limit: float, interrupt_after: float | None) -> None:
         """Return when every container has exited. The caller removes them."""
-        side_by_side([functools.partial(host.create, network) for host in self.hosts])
+        # A container needs its network only once it starts.
+        side_by_side([network.create, *(functools.partial(host.create, network) for host in self.hosts)])
         self._controls.raise_if_aborted()
         started = time.monotonic()
         for host in self.hosts:

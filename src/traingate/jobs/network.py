@@ -15,10 +15,11 @@ class JobNetwork:
     def __init__(self, workspace: Workspace, isolated: bool, cancelled: threading.Event) -> None:
         self.name = workspace.name
         self._closed_off = isolated or os.environ.get("TRAINGATE_OFFLINE", "") not in ("", "0")
-        with docker_errors("create a network"):
-            self._create(workspace, cancelled)
+        self._labels, self._cancelled = workspace.labels, cancelled
+        self._exists = False
 
-    def _create(self, workspace: Workspace, cancelled: threading.Event) -> None:
+    @docker_errors("create a network")
+    def create(self) -> None:
         import docker.errors
 
         # An internal network alone still reaches the machine itself, through the bridge's own address.
@@ -26,12 +27,13 @@ class JobNetwork:
         for second in range(_SECONDS_TO_WAIT_FOR_ADDRESSES, -1, -1):
             try:
                 connect().create_network(
-                    self.name, "bridge", options, internal=self._closed_off, labels=workspace.labels
+                    self.name, "bridge", options, internal=self._closed_off, labels=self._labels
                 )
+                self._exists = True
                 return
             except docker.errors.APIError as error:
                 # Docker has addresses for about 30 networks; further jobs wait for one to end.
-                if "address pool" not in str(error) or not second or cancelled.wait(1):
+                if "address pool" not in str(error) or not second or self._cancelled.wait(1):
                     raise
 
     def host_config(self) -> dict[str, Any]:
@@ -47,5 +49,6 @@ class JobNetwork:
         return str(ipaddress.ip_network(pools[0]["Subnet"])[-2])
 
     def remove(self) -> None:
-        with docker_errors("remove a network"):
-            connect().remove_network(self.name)
+        if self._exists:
+            with docker_errors("remove a network"):
+                connect().remove_network(self.name)
