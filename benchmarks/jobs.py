@@ -31,7 +31,9 @@ print(time.perf_counter() - said[-1], int(peak) / 1000)
 
 def shell_image(folder: Path) -> str:
     base = os.environ.get("TRAINGATE_TEST_BASE") or ensure_base()
-    (folder / "train").write_text('#!/bin/bash\ncd /opt/ml/model; D=/opt/ml/input/data; eval "$SCRIPT"\n')
+    (folder / "train").write_text(
+        '#!/bin/bash\ncd /opt/ml/model 2>/dev/null; D=/opt/ml/input/data; eval "$SCRIPT"\n'
+    )
     (folder / "train").chmod(0o755)
     (folder / "Dockerfile").write_text(f"FROM {base}\nCOPY train /usr/local/bin/\n")
     return subprocess.check_output(["docker", "build", "-q", folder], text=True).strip()

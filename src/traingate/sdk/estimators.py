@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import sagemaker.estimator
+import sagemaker.utils
 from sagemaker.estimator import EstimatorBase, _TrainingJob
 from sagemaker.fw_utils import UploadedCode
 from sagemaker.interactive_apps.tensorboard import TensorBoardApp
@@ -41,6 +42,18 @@ class _LazyTensorBoardApp:
         return getattr(TensorBoardApp(region=self._region), name)
 
 
+def _once_for_each_config(validate: Callable[[Any], None]) -> Callable[[Any], None]:
+    """The SDK validates its whole config at every look-up, which takes longer in all than an empty job."""
+    valid: set[str] = set()
+
+    def validate_once(sagemaker_config: Any = None) -> None:
+        if repr(sagemaker_config) not in valid:
+            validate(sagemaker_config)
+            valid.add(repr(sagemaker_config))
+
+    return validate_once
+
+
 @functools.cache
 def adapt_estimators() -> None:
     stock_fit, stock_spot_arguments = EstimatorBase.fit, _TrainingJob._add_spot_checkpoint_args
@@ -58,6 +71,9 @@ def adapt_estimators() -> None:
     def add_spot_arguments(local_mode: bool, estimator: Any, train_args: dict[str, Any]) -> None:
         stock_spot_arguments(local_mode and not _is_ours(estimator), estimator, train_args)
 
+    sagemaker.utils.validate_sagemaker_config = _once_for_each_config(
+        sagemaker.utils.validate_sagemaker_config
+    )
     sagemaker.estimator.TensorBoardApp = _LazyTensorBoardApp
     EstimatorBase.fit = fit
     _TrainingJob._add_spot_checkpoint_args = staticmethod(add_spot_arguments)

@@ -16,4 +16,10 @@ def test_keras_3_files_are_explained_and_everything_else_loads(keras2_image):
 def test_we_read_the_reference_weights_as_tensorflow_2_15_does(keras2_image, reference_data):
     paths = sorted([*reference_data.glob("**/model.tar.gz"), *reference_data.glob("public/*.hdf5")])
     unloadable = compare_with_tensorflow(keras2_image, paths)
-    assert [path.parent.name for path in unloadable] == ["tf2.22-h5", "tf2.22-keras"]
+    # The last has no weights, and a `trainable` of null that Keras 2.15 refuses.
+    expected = [
+        "archives/tf2.22-h5/model.tar.gz",
+        "archives/tf2.22-keras/model.tar.gz",
+        "public/keras-multiple.hdf5",
+    ]
+    assert unloadable == [reference_data / name for name in expected]
