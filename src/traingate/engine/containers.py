@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -138,6 +138,18 @@ def remove_container(container: str) -> None:
         connect().remove_container(container, force=True, v=True)
 
 
+@contextmanager
+def removed_afterwards(container: str) -> Iterator[None]:
+    """Remove the container when the block ends, or when the process does."""
+    remove = functools.partial(remove_container, container)
+    clean_up_at_exit(remove)
+    try:
+        yield
+    finally:
+        remove()
+        forget(remove)
+
+
 def run_once(
     image: str,
     command: Sequence[str],
@@ -160,13 +172,8 @@ def run_once(
             config=config,
             host_config={"Init": True},
         )
-        remove = functools.partial(remove_container, container)
-        clean_up_at_exit(remove)
-        try:
+        with removed_afterwards(container):
             return _run_to_end(container, timeout)
-        finally:
-            remove()
-            forget(remove)
 
 
 def _run_to_end(container: str, timeout: float) -> Completed:

@@ -17,7 +17,7 @@ from traingate.engine.containers import (
     CannotStartError,
     Completed,
     create_container,
-    remove_container,
+    removed_afterwards,
     run_once,
 )
 from traingate.engine.workspace import Workspace
@@ -53,7 +53,7 @@ class ImageFiles:
             workspace = cleanup.enter_context(Workspace())
             config = {"Entrypoint": ["never-started"], "Cmd": [], "WorkingDir": "/"}
             self._container = create_container(workspace, self.image.id, config=config)
-            cleanup.callback(remove_container, self._container)
+            cleanup.enter_context(removed_afterwards(self._container))
             self._cleanup = cleanup.pop_all()
         return self
 
