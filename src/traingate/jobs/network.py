@@ -37,8 +37,11 @@ class JobNetwork:
                     raise
 
     def host_config(self) -> dict[str, Any]:
-        # Docker's resolver would otherwise forward unknown names to the machine's, and so off the network.
-        return {"NetworkMode": self.name, **({"Dns": ["127.0.0.1"]} if self._closed_off else {})}
+        # With ndots set, Docker's resolver denies an absent peer at once. Otherwise the look-up would wait
+        # and retry, and so hide a program that does not.
+        config = {"NetworkMode": self.name, "DnsOptions": ["ndots:1"]}
+        # It would also forward other names to the machine's resolver, and so off the network.
+        return config | ({"Dns": ["127.0.0.1"], "DnsSearch": ["."]} if self._closed_off else {})
 
     def endpoint_config(self, host: str) -> dict[str, Any]:
         return {"EndpointsConfig": {self.name: {"Aliases": [host]}}}

@@ -147,6 +147,6 @@ def test_init_writes_a_policy_that_changes_nothing_until_it_is_uncommented(sound
         (tmp_path / folder).mkdir(parents=True)
     path.write_text(re.sub(r"(?m)^# (?=\S+ = |\[\[)", "", text))
     policy = load_policy(path)
-    assert (policy.job.spot, len(policy.waivers), policy.required) == (True, 1, ("baseline",))
+    assert (policy.job.spot, len(policy.waivers), policy.required) == (True, 1, ("model.loads",))
     again = traingate("init", sound, cwd=tmp_path)
     assert (again.returncode, load_policy(path)) == (2, policy)
