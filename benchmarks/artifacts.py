@@ -33,7 +33,7 @@ LOAD = """
 import tarfile, tempfile
 import tensorflow as tf
 folder = tempfile.mkdtemp()
-tarfile.open("/model/model.tar.gz").extractall(folder, filter="data")
+tarfile.open("/model/model.tar.gz").extractall(folder)
 tf.keras.models.load_model(folder + "/my_model.h5", compile=False)
 tf.saved_model.load(folder + "/1")
 """

@@ -53,7 +53,8 @@ def fitter(image: str, output: Path, script: str = "true", hosts: int = 1, input
 
 def stock_fitter(stock: StockLocalMode, image: str, output: Path, script: str = "true", **settings):
     def fit() -> None:
-        result = stock.fit(image, output, environment={"SCRIPT": script}, **settings)
+        escaped = script.replace("$", "$$")  # Stock local mode lets Compose expand variables.
+        result = stock.fit(image, output, environment={"SCRIPT": escaped}, **settings)
         assert result.succeeded, result.error
 
     return fit
