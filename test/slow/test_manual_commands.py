@@ -62,7 +62,9 @@ def project(keras2_image, tmp_path_factory):
     subprocess.run(["tar", "-xzf", "model.tar.gz", "my_model.h5"], cwd=folder, check=True)
     shutil.copy(mnist / "mnist.py", folder / "train.py")
     shutil.copytree(mnist / "data", folder / "data")
-    shutil.copytree(RESOURCES_DIR / "goldens", folder / "resources/goldens")
+    shutil.copytree(
+        RESOURCES_DIR / "goldens", folder / "resources/goldens", ignore=shutil.ignore_patterns("*.tfgolden")
+    )
     for name in ("docs", "goldens"):
         (folder / name).mkdir()
     shutil.copy(next((RESOURCES_DIR / "goldens").glob("tf2.15-dense-h5*")), folder / "goldens")
