@@ -19,7 +19,6 @@ RUN_ELSEWHERE = {
     "openssl genpkey": "integration/release/test_buildspec.py",
     "--sagemaker": "integration/remote/test_ways_in.py, with a registry on loopback in place of ECR",
 }
-EXITS_1 = "--bundled"  # It shows the goldens that Keras 3 breaks.
 
 
 def blocks(page, language):
@@ -83,4 +82,4 @@ def test_the_block_works(name, project, real_names, tmp_path):
     done = subprocess.run(
         ["sh", "-ec", script], cwd=folder, env={**os.environ, "PATH": path}, capture_output=True, text=True
     )
-    assert done.returncode == (EXITS_1 in script), done.stdout + done.stderr
+    assert done.returncode == 0, done.stdout + done.stderr
