@@ -86,9 +86,16 @@ def test_a_server_that_dies_fails_the_job(launch):
     ids=["a script fails", "the master dies", "a worker dies"],
 )
 def test_the_other_hosts_end_by_themselves_when_one_fails(cpu_image, culprit, fault, told):
-    script = (
-        f"import os, time\nif os.environ['SM_CURRENT_HOST'] == {culprit!r}:\n    {fault}\ntime.sleep(999)"
-    )
+    # Bare Docker forgets an exited host's name, so the fault waits until every host has found the others:
+    # the first host then stops listening.
+    script = f"""
+import os, socket, time
+if os.environ["SM_CURRENT_HOST"] == {culprit!r}:
+    while socket.socket().connect_ex(("algo-1", 2221)) == 0:
+        time.sleep(0.1)
+    {fault}
+time.sleep(999)
+"""
     endings = run_unsupervised(cpu_image, script, ["algo-1", "algo-2", "algo-3"])
     assert endings.pop(culprit)[0] != 0
     for exit_code, log in endings.values():
