@@ -44,6 +44,7 @@ def real_names(base_image, cpu_image, keras2_image, make_image):
         "trainer:jax": "traingate-test-manual:jax",
         "my-training:1": "traingate-test-manual:requirements",
         **dict.fromkeys(["my-image:1.3", "my-image:1.4", "my-trainer:1.4"], sound),
+        "traingate build cpu --tensorflow": "traingate build cpu --tensorflow",  # Locking takes no base.
         "traingate build cpu": f"traingate build cpu --base-image {base_image}",
         "traingate selftest": f"traingate selftest --base-image {base_image}",
     }
