@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from traingate.jobs import build_request
-from traingate.jobs.outputs import OutputWriter
-from traingate.jobs.storage import Storage
+from traingate.jobs.training.outputs import OutputWriter
+from traingate.runner.storage import Storage
 
 
 def deliver(folder, content):

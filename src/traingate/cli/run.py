@@ -10,10 +10,10 @@ from typing import Any
 
 from traingate.errors import ExitStatus, UsageError
 from traingate.jobs import JobOptions, JobResult, build_request, start_job
-from traingate.jobs.logs import print_log
-from traingate.jobs.request import Request
+from traingate.jobs.names import Request
 from traingate.jobs.request_file import read_request
 from traingate.remote import service_options
+from traingate.runner.logs import print_log
 from traingate.text import without_commands
 
 _JOB_FLAGS: dict[str, dict[str, Any]] = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from traingate.errors import UsageError
 from traingate.files import read_limited
-from traingate.jobs.request import Request
+from traingate.jobs.names import Request
 
 MAX_REQUEST_BYTES = 8 * 2**20
 MAX_NESTING = 32

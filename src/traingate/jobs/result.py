@@ -1,79 +1,18 @@
-"""What a job did."""
+"""What a training job did."""
 
-import signal
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from traingate.jobs.describe import describe_running
+from traingate.jobs.training.describe import describe_running
+from traingate.runner.results import HostResult, MetricPoint, Status, account_of
 from traingate.text import shortened, without_commands
 
-Status = Literal["Completed", "Failed", "Stopped"]
+__all__ = ["ArchiveName", "Clash", "HostResult", "JobResult", "MetricPoint", "Status"]
+
 ArchiveName = Literal["model", "output"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class HostResult:
-    name: str
-    exit_code: int | None
-    """None if the host never started."""
-    out_of_memory: bool = False
-    aborted: bool = False
-    """We ended this host because another one had failed."""
-    killed_after_grace: bool = False
-    """It was still running when the grace period after SIGTERM ran out."""
-    start_error: str | None = None
-    """Why the image's program could not be executed."""
-    failure_text: str | None = None
-    """The first 1024 characters of /opt/ml/output/failure; None if there is no such file."""
-    wrote_success_file: bool = False
-    log_tail: str = ""
-    """The end of stdout and stderr together."""
-
-    @property
-    def to_blame(self) -> bool:
-        """It failed by itself, and not because a peer had."""
-        return bool(self.exit_code) and not self.aborted
-
-    @property
-    def hid_failure(self) -> bool:
-        """It wrote a failure file and exited 0, which the service takes for success."""
-        return self.exit_code == 0 and self.failure_text is not None
-
-    @property
-    def skipped_success_file(self) -> bool:
-        """It exited 0 without the file that a script-mode launcher writes after the script."""
-        return self.exit_code == 0 and not self.wrote_success_file
-
-    @property
-    def signal_name(self) -> str | None:
-        """The signal that the exit code stands for, by the convention 128 + number."""
-        try:
-            return signal.Signals((self.exit_code or 0) - 128).name
-        except ValueError:
-            return None
-
-    @property
-    def ending(self) -> str:
-        """Such as "exit code 137 (SIGKILL, out of memory)"."""
-        if self.exit_code is None:
-            return "never started"
-        causes = [self.signal_name, "out of memory" if self.out_of_memory else None]
-        named = ", ".join(cause for cause in causes if cause)
-        return f"exit code {self.exit_code}" + (f" ({named})" if named else "")
-
-
-def last_log_lines(host: HostResult) -> list[str]:
-    return [shortened(line, 500) for line in host.log_tail.splitlines()[-20:]]
-
-
-@dataclass(frozen=True)
-class MetricPoint:
-    value: float
-    time: datetime
-    host: str
 
 
 @dataclass(frozen=True)
@@ -154,12 +93,7 @@ class JobResult:
         lines = [f"Training job {self.name}: {self.secondary_status}"]
         if self.failure_reason:
             lines.append(f"Reason: {self.failure_reason}")
-        for host in self.hosts:
-            lines.append(
-                f"{host.name}: {host.ending}" + (", stopped after a peer failed" if host.aborted else "")
-            )
-            if host.to_blame:
-                lines += [f"  {line}" for line in last_log_lines(host)]
+        lines += account_of(self.hosts)
         lines += [f"Warning: {shortened(warning, 2000)}" for warning in self.warnings]
         return without_commands("\n".join(lines))
 

@@ -84,9 +84,9 @@ def instance_type(pytestconfig: pytest.Config, processor: str, image_uri: str) -
 @pytest.fixture(scope="session")
 def region(pytestconfig: pytest.Config) -> str:
     """The AWS region that sessions report. Local jobs call nothing there."""
-    from traingate.jobs import plan
+    from traingate.jobs import names
 
-    return setting(pytestconfig, "sagemaker-region") or setting(pytestconfig, "region") or plan.region()
+    return setting(pytestconfig, "sagemaker-region") or setting(pytestconfig, "region") or names.region()
 
 
 def _given_image(config: pytest.Config, processor: str) -> str:

@@ -49,7 +49,7 @@ def training_job(
 ) -> Callable[..., "JobResult"]:
     """Run a job with no SDK and return its result. It takes `build_request`'s arguments, and `options`."""
     from traingate.jobs import JobOptions, build_request, run_job
-    from traingate.jobs.logs import print_log
+    from traingate.runner.logs import print_log
 
     numbers = itertools.count(1)
 

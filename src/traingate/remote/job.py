@@ -10,18 +10,18 @@ from typing import Any
 
 from traingate.daemon.workspace import Workspace
 from traingate.errors import TraingateError, UndecidedError
-from traingate.jobs.attempt import AbortedError
-from traingate.jobs.background import BackgroundJob
-from traingate.jobs.describe import describe_running
-from traingate.jobs.options import JobOptions
-from traingate.jobs.outputs import fate_of_earlier_model
-from traingate.jobs.request import Request
+from traingate.jobs.names import Request
 from traingate.jobs.result import JobResult
+from traingate.jobs.training.describe import describe_running
+from traingate.jobs.training.outputs import fate_of_earlier_model
 from traingate.remote import UnsupportedOnServiceError
 from traingate.remote.logs import LogReader
 from traingate.remote.result import read_result, require_fair_trial
 from traingate.remote.staging import Staging
 from traingate.remote.submission import ENDED, OverQuotaError, Submission
+from traingate.runner.attempt import AbortedError
+from traingate.runner.background import BackgroundJob
+from traingate.runner.options import JobOptions
 from traingate.text import without_commands
 
 _PAGES_PER_POLL = 50
@@ -44,7 +44,7 @@ class ServicePlan:
     """The jobs of the same service that have been created and not yet collected."""
 
 
-class ServiceJob(BackgroundJob):
+class ServiceJob(BackgroundJob[JobResult]):
     _seconds_to_clean_up = 30
 
     def __init__(self, plan: ServicePlan) -> None:

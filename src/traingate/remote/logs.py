@@ -9,17 +9,17 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from traingate.aws import aws_errors
-from traingate.jobs.logs import JobLog
-from traingate.jobs.options import JobOptions
-from traingate.jobs.request import Request
+from traingate.jobs.names import Request
 from traingate.remote.calls import error_code, patiently
+from traingate.runner.logs import JobLog
+from traingate.runner.options import JobOptions
 
 LOG_GROUP = "/aws/sagemaker/TrainingJobs"
 
 
 class LogReader:
     def __init__(self, client: Any, request: Request, options: JobOptions, pause: float) -> None:
-        self.log = JobLog(request, options)
+        self.log = JobLog(options, request["AlgorithmSpecification"].get("MetricDefinitions", ()))
         self._client, self._pause = client, pause
         self._job_name = request["TrainingJobName"]
         self._tokens: dict[str, str] = {}

@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from traingate.errors import InfrastructureError, UndecidedError
-from traingate.jobs.logs import JobLog
-from traingate.jobs.outputs import Delivery
-from traingate.jobs.result import HostResult, JobResult, MetricPoint, last_log_lines
-from traingate.jobs.storage import local_path
+from traingate.jobs.result import JobResult
+from traingate.jobs.training.outputs import Delivery
+from traingate.runner.logs import JobLog
+from traingate.runner.results import HostResult, MetricPoint, last_log_lines
+from traingate.runner.storage import local_path
 from traingate.text import without_commands
 
 _NEVER_REPORTED = frozenset(

@@ -7,13 +7,12 @@ from typing import Any
 from traingate import aws
 from traingate.daemon.workspace import Workspace
 from traingate.images.identity import resolve_image
-from traingate.jobs.logs import log_paths
-from traingate.jobs.options import JobOptions
-from traingate.jobs.outputs import note_destinations
-from traingate.jobs.overlap import refuse_overlap
-from traingate.jobs.request import Request, with_defaults
-from traingate.jobs.storage import Storage
-from traingate.jobs.validation import LOCAL_INSTANCE_TYPES, validate_request
+from traingate.jobs.names import Request
+from traingate.jobs.training.outputs import note_destinations
+from traingate.jobs.training.overlap import refuse_overlap
+from traingate.jobs.training.request import with_defaults
+from traingate.jobs.training.rules import validate_request
+from traingate.jobs.validation import LOCAL_INSTANCE_TYPES
 from traingate.oci.credentials import ecr_region
 from traingate.oci.reference import Reference, names_registry
 from traingate.oci.repository import Repository
@@ -24,6 +23,9 @@ from traingate.remote.logs import LogReader
 from traingate.remote.settings import ServiceSettings, has_gpu
 from traingate.remote.staging import Staging, replace_hyperparameter
 from traingate.remote.submission import Submission
+from traingate.runner.logs import log_paths
+from traingate.runner.options import JobOptions
+from traingate.runner.storage import Storage
 
 _ONLY_LOCAL = {
     "init": "run a container without its init",
@@ -32,6 +34,7 @@ _ONLY_LOCAL = {
     "start_delays": "start a host late",
     "host_order": "start hosts in a given order",
     "interrupt_after_seconds": "interrupt a job",
+    "stock_output_layout": "pack all of /opt/ml/output",
 }
 
 

@@ -10,21 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from traingate.errors import UsageError
-from traingate.jobs.code import ARCHIVE_NAME, stage_code
-from traingate.jobs.outputs import Delivery, Fate, OutputWriter
-from traingate.jobs.request import SUBMIT_DIRECTORY, Request, hyperparameter
+from traingate.jobs.names import Request
 from traingate.jobs.result import ArchiveName
-from traingate.jobs.storage import (
-    CHUNK_BYTES,
-    Storage,
-    StoredObject,
-    download_all,
-    join,
-    local_path,
-    output_uri,
-)
-from traingate.jobs.syncing import link_above, link_notice
+from traingate.jobs.training.code import ARCHIVE_NAME, stage_code
+from traingate.jobs.training.outputs import Delivery, Fate, OutputWriter
+from traingate.jobs.training.places import output_uri
+from traingate.jobs.training.request import SUBMIT_DIRECTORY, hyperparameter
 from traingate.remote import UnsupportedOnServiceError
+from traingate.runner.storage import CHUNK_BYTES, Storage, StoredObject, download_all, join, local_path
+from traingate.runner.syncing import link_above, link_notice
 
 _TRANSFERS = 8
 # Our SDK session's default model_dir, in a bucket whose underscore keeps it from existing.

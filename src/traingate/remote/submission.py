@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 
 from traingate.aws import aws_errors
 from traingate.errors import UndecidedError, UsageError
-from traingate.jobs.request import Request
+from traingate.jobs.names import Request
 from traingate.remote.calls import error_code, is_transient, patiently
 
 ENDED = ("Completed", "Failed", "Stopped")

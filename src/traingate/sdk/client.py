@@ -11,9 +11,9 @@ from sagemaker.local.local_session import LocalSagemakerClient
 from sagemaker.utils import get_config_value
 
 from traingate.jobs import JobOptions, TrainingJob
-from traingate.jobs.plan import job_arn
-from traingate.jobs.request import Request, channel_request
-from traingate.jobs.storage import join
+from traingate.jobs.names import Request, arn
+from traingate.jobs.training.request import channel_request
+from traingate.runner.storage import join
 from traingate.sdk.common import role_arn, with_printed_logs
 
 SHOW_LOGS: ContextVar[bool] = ContextVar("show_logs", default=True)
@@ -30,7 +30,7 @@ class TrainingClient(LocalSagemakerClient):  # type: ignore[misc]
         self._jobs[job.name] = job
         if _IN_PIPELINE.get():
             self.sagemaker_session.wait_for_job(job.name)
-        return {"TrainingJobArn": job_arn(job.name)}
+        return {"TrainingJobArn": arn("training-job", job.name)}
 
     def describe_training_job(self, TrainingJobName: str) -> dict[str, Any]:
         return self.job(TrainingJobName).describe()

@@ -4,8 +4,8 @@ import dataclasses
 import sys
 
 from traingate.jobs import JobOptions, JobResult
-from traingate.jobs.logs import print_log
-from traingate.jobs.request import LOCAL_ACCOUNT
+from traingate.jobs.names import LOCAL_ACCOUNT
+from traingate.runner.logs import print_log
 from traingate.text import without_commands
 
 

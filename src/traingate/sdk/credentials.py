@@ -11,7 +11,7 @@ import botocore.session
 from botocore.credentials import DeferredRefreshableCredentials
 from botocore.exceptions import NoCredentialsError
 
-from traingate.jobs.plan import region
+from traingate.jobs.names import region
 
 
 class _DeferredChain:

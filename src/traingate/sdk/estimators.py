@@ -17,8 +17,8 @@ from sagemaker.interactive_apps.tensorboard import TensorBoardApp
 from traingate.daemon.workspace import Workspace
 from traingate.errors import UsageError
 from traingate.images.identity import resolve_image
-from traingate.jobs.code import ARCHIVE_NAME, pack_code
-from traingate.jobs.storage import join
+from traingate.jobs.training.code import ARCHIVE_NAME, pack_code
+from traingate.runner.storage import join
 from traingate.sdk.client import SHOW_LOGS, TrainingClient
 
 # The underscore makes this a name that no S3 bucket can have.

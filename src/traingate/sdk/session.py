@@ -11,7 +11,7 @@ from sagemaker.exceptions import UnexpectedStatusException
 from traingate import jobs
 from traingate.daemon.shutdown import catch_termination
 from traingate.jobs import JobOptions, TrainingJob
-from traingate.jobs.request import to_uri
+from traingate.jobs.names import to_uri
 from traingate.jobs.validation import service_shapes
 from traingate.sdk.client import TrainingClient
 from traingate.sdk.common import print_warnings, role_arn

@@ -14,8 +14,9 @@ from sagemaker.train.model_trainer import Mode
 from traingate.daemon.workspace import Workspace
 from traingate.errors import TraingateError, UsageError
 from traingate.jobs import JobOptions, TrainingJob, start_job
-from traingate.jobs.request import Request, channel_request, to_uri, with_defaults
-from traingate.jobs.validation import validate_request
+from traingate.jobs.names import Request, to_uri
+from traingate.jobs.training.request import channel_request, with_defaults
+from traingate.jobs.training.rules import validate_request
 from traingate.sdk.common import print_warnings, role_arn, warn, with_printed_logs
 from traingate.sdk.mpi_notice import too_few_ranks
 

@@ -140,7 +140,9 @@ def test_a_terminal_that_hangs_up(shell_image, job_scratch, tmp_path):
 def test_clean_removes_what_a_killed_run_was_delivering(shell, tmp_path):
     request = shell("echo w >$M/w")
     request["OutputDataConfig"]["CompressionType"] = "NONE"
-    program = "import os, traingate.jobs.outputs as o; o.clone_file = lambda *_: os.kill(os.getpid(), 9)"
+    program = (
+        "import os, traingate.jobs.training.outputs as o; o.clone_file = lambda *_: os.kill(os.getpid(), 9)"
+    )
     killed = subprocess.run(
         [sys.executable, "-c", program + RUN_REQUESTS + "jobs[0].wait()", json.dumps([request])]
     )

@@ -8,7 +8,7 @@ import pytest
 from support.jobs import files_in, source_of, write_files
 from traingate.errors import UsageError
 from traingate.jobs import JobOptions, run_job, start_job
-from traingate.jobs.storage import Storage
+from traingate.runner.storage import Storage
 
 
 def tree(folder):

@@ -3,7 +3,8 @@
 import pytest
 
 from support.jobs import source_of, write_files
-from traingate.jobs import JobOptions, build_request, plan, run_job, start_job, watching
+from traingate.jobs import JobOptions, build_request, run_job, start_job
+from traingate.runner import channels, watching
 
 WATCH = {"watch_channels": True}
 
@@ -80,7 +81,7 @@ def test_a_file_that_is_read_under_another_name_is_never_called_unread(run_shell
 
 def test_what_is_too_large_to_watch_is_unknown(shell, data, tmp_path, monkeypatch):
     monkeypatch.setattr(watching, "MAX_FOLDERS", 3)
-    monkeypatch.setattr(plan, "MAX_BYTES_COPIED_TO_WATCH", 1)
+    monkeypatch.setattr(channels, "MAX_BYTES_COPIED_TO_WATCH", 1)
     request = shell("cat $D/large/a", inputs={"large": data, "wide": data, "small": data / "a"})
     request["InputDataConfig"][0]["InputMode"] = "FastFile"
     assert run_job(request, JobOptions(**WATCH)).channels_read == {"small": False}

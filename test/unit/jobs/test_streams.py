@@ -8,9 +8,9 @@ import tarfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from traingate.jobs.logs import MAX_METRIC_POINTS, JobLog, LineSplitter, Metrics
-from traingate.jobs.options import JobOptions
-from traingate.jobs.packing import merge_folders, write_archive
+from traingate.runner.logs import MAX_METRIC_POINTS, JobLog, LineSplitter, Metrics
+from traingate.runner.options import JobOptions
+from traingate.runner.packing import merge_folders, write_archive
 
 
 @given(st.lists(st.lists(st.sampled_from([b"a", b"\r", b"\n", b"\xc3", b"\xa9", b"\xff"])).map(b"".join)))
@@ -22,7 +22,7 @@ def test_lines_do_not_depend_on_where_chunks_end(chunks):
 
 
 def test_a_log_file_never_has_one_stream_inside_a_line_of_the_other(tmp_path):
-    log = JobLog({"AlgorithmSpecification": {}}, JobOptions(log_dir=tmp_path))
+    log = JobLog(JobOptions(log_dir=tmp_path))
     log.follow(
         "algo-1", [(b"loss=", None), (None, b"warning\nacc"), (b"1\r\xff\nend", None), (None, b"=0.9")]
     )

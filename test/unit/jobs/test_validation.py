@@ -9,11 +9,12 @@ from hypothesis import strategies as st
 
 from traingate.errors import UsageError
 from traingate.jobs import build_request
-from traingate.jobs.manifests import read_manifest
-from traingate.jobs.request import channel_request, with_defaults
 from traingate.jobs.request_file import read_request
-from traingate.jobs.storage import Storage
-from traingate.jobs.validation import service_shapes, validate_request
+from traingate.jobs.training.request import channel_request, with_defaults
+from traingate.jobs.training.rules import validate_request
+from traingate.jobs.validation import service_shapes
+from traingate.runner.manifests import read_manifest
+from traingate.runner.storage import Storage
 
 GROUP = {"InstanceGroupName": "g", "InstanceType": "ml.m5.large", "InstanceCount": 1}
 CHANNEL = channel_request("a", "s3://b/k")

@@ -7,8 +7,8 @@ from support.aws_front import AwsError
 from support.sagemaker_service import ScriptedService, description, keys_in
 from traingate.errors import InfrastructureError, UndecidedError, UsageError
 from traingate.jobs import JobOptions
-from traingate.jobs.attempt import AbortedError
 from traingate.remote import UnsupportedOnServiceError
+from traingate.runner.attempt import AbortedError
 
 
 def completes(fake, request):

@@ -7,9 +7,9 @@ import pytest
 from support.sagemaker_service import ROLE, description, keys_in
 from traingate.errors import UndecidedError, UsageError
 from traingate.jobs import JobOptions
-from traingate.jobs.outputs import OutputWriter
-from traingate.jobs.storage import Storage
+from traingate.jobs.training.outputs import OutputWriter
 from traingate.remote import UnsupportedOnServiceError
+from traingate.runner.storage import Storage
 
 
 def contents(uri):

@@ -8,8 +8,8 @@ from typing import Any, Protocol
 from traingate.checks.core.pool import Pool, current_trace
 from traingate.checks.core.slots import Slots, slots_that_fit
 from traingate.errors import UndecidedError
-from traingate.jobs.options import JobOptions
 from traingate.jobs.result import JobResult
+from traingate.runner.options import JobOptions
 from traingate.verdict.progress import JobFinished, JobStarted
 from traingate.verdict.records import JobRecord
 

@@ -9,8 +9,8 @@ from traingate.checks.core.dispatcher import RunningJob
 from traingate.checks.core.outcomes import Failed
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.hidden_errors import last_error
-from traingate.jobs.options import JobOptions, LogHandler
 from traingate.jobs.result import JobResult
+from traingate.runner.options import JobOptions, LogHandler
 
 Steer = Callable[[RunningJob], object]
 # The service's 120 s would only make the gate wait for programs that ignore SIGTERM.
@@ -27,8 +27,8 @@ _NETWORK_ERROR = re.compile(
 def request_for(subject: Subject, **settings: Any) -> dict[str, Any]:
     """`settings` are those of `build_request`."""
     from traingate.jobs import build_request
-    from traingate.jobs.plan import region
-    from traingate.jobs.request import with_defaults
+    from traingate.jobs.names import region
+    from traingate.jobs.training.request import with_defaults
 
     policy = subject.policy
     usual: dict[str, Any] = {

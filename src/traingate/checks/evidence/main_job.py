@@ -17,9 +17,9 @@ from traingate.checks.evidence.trainable import main_framework
 from traingate.errors import UsageError
 from traingate.frameworks.distributions import DISTRIBUTIONS
 from traingate.frameworks.records import Framework
-from traingate.jobs.options import JobOptions
 from traingate.jobs.result import JobResult
 from traingate.policy.rules import Channel
+from traingate.runner.options import JobOptions
 
 DEFAULT_JOB_SECONDS = 300
 DESCRIBED_JOB_SECONDS = 3600
@@ -107,7 +107,7 @@ def run_main_job(
 
 def check_request(subject: Subject) -> None:
     """Refuse, before anything runs, a job that the service would refuse."""
-    from traingate.jobs.validation import validate_request
+    from traingate.jobs.training.rules import validate_request
 
     if subject.policy.path is None:
         return

@@ -12,9 +12,9 @@ from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.jobs import OPTIONS, Steer, request_for, require_completed, run_request
 from traingate.frameworks import FRAMEWORKS
-from traingate.jobs.options import JobOptions
 from traingate.jobs.result import JobResult
 from traingate.probes.inside import contract_script
+from traingate.runner.options import JobOptions
 
 SCRIPT_NAME = "traingate_probe.py"
 PROBE_METRICS = {"probe_stdout": r"probe_stdout=([0-9.]+);", "probe_stderr": r"probe_stderr=([0-9.]+);"}

@@ -26,7 +26,7 @@ from traingate.checks.evidence.saved_files import (
 from traingate.checks.evidence.survey import layer_scan
 from traingate.checks.model.unfinished import is_cut_json, is_heading_alone
 from traingate.images.files import ImageFiles
-from traingate.jobs.storage import local_path
+from traingate.runner.storage import local_path
 from traingate.text import some
 from traingate.verdict.records import Finding
 

@@ -23,7 +23,7 @@ _USUAL_FOLDERS = (".", "/opt/program", "/opt/ml/code", "/app", "/", "/root/.loca
 
 
 class StartFault(TraingateError):
-    """Why `train` cannot start."""
+    """Why `train` or `serve` cannot start."""
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ class Step:
         return bool(_TOOLKIT.search(self.head))
 
 
-def trace_start(image: Image) -> list[Step]:
-    """Return each program on the way from the entrypoint to the training code, or raise StartFault."""
-    return list(_trace(image)[0])
+def trace_start(image: Image, argument: str = "train") -> list[Step]:
+    """Return each program on the way from the entrypoint to the team's code, or raise StartFault."""
+    return list(_trace(image, argument)[0])
 
 
-def called_scripts(image: Image) -> list[Step]:
+def called_scripts(image: Image, argument: str = "train") -> list[Step]:
     """Return what the last step's script may `exec` by name. That is not sure, so its faults are not raised."""
-    return list(_trace(image)[1])
+    return list(_trace(image, argument)[1])
 
 
 def why_unusable(image: Image, programs: Sequence[str], search_path: str | None) -> dict[str, str]:
@@ -69,7 +69,7 @@ def why_unusable(image: Image, programs: Sequence[str], search_path: str | None)
 
 
 @once_per_image
-def _trace(image: Image) -> tuple[list[Step], list[Step]]:
+def _trace(image: Image, argument: str) -> tuple[list[Step], list[Step]]:
     if image.platform != PLATFORM:
         raise StartFault(
             f"The image is for {image.platform}, and training instances are {PLATFORM}: exec format error.",
@@ -83,8 +83,8 @@ def _trace(image: Image) -> tuple[list[Step], list[Step]]:
                 f"The image's USER is {image.user}, which its /etc/passwd or /etc/group does not have.",
                 "Create the account, give its number instead, or drop the USER instruction.",
             )
-        tracer = _Tracer(files, account)
-        tracer.start([*image.entrypoint, "train"])
+        tracer = _Tracer(files, account, argument)
+        tracer.start([*image.entrypoint, argument])
         beyond, pending = _Tracer(files, account), _exec_by_name(tracer.steps)
         while pending and len(beyond.steps) < _MAX_STEPS:
             known = len(beyond.steps)
@@ -100,8 +100,9 @@ def _exec_by_name(steps: Sequence[Step]) -> list[str]:
 
 
 class _Tracer:
-    def __init__(self, files: Filesystem, account: Account) -> None:
-        self._files, self._account = files, account
+    def __init__(self, files: Filesystem, account: Account, argument: str = "train") -> None:
+        self._files, self._account, self._argument = files, account, argument
+        self._provided = ["/opt/ml/model/"] if argument == "serve" else []
         self.steps: list[Step] = []
 
     def start(self, command: Sequence[str], *, by_kernel: bool = True) -> None:
@@ -163,10 +164,11 @@ class _Tracer:
         nearby = (files.absolute(f"{folder}/{name_of([program])}") for folder in _USUAL_FOLDERS)
         stray = next((path for path in nearby if (file := files.stat(path)) and not file.is_folder), None)
         remedy = "Correct the ENTRYPOINT, or copy the program in."
-        if program == "train":
+        if program == self._argument:
+            toolkit = ", or install sagemaker-training" if program == "train" else ""
             remedy = (
-                "Put an executable called `train` on PATH, or set an ENTRYPOINT that takes the argument "
-                "`train`, or install sagemaker-training. The service ignores CMD."
+                f"Put an executable called `{program}` on PATH, or set an ENTRYPOINT that takes the argument "
+                f"`{program}`{toolkit}. The service ignores CMD."
             )
         elif " " in program:
             remedy = 'Give each word of the ENTRYPOINT its own item: ["program", "argument"].'
@@ -174,7 +176,7 @@ class _Tracer:
         return StartFault(f"The service starts `{self._start_command()}`, but {absent}.{hint}", remedy)
 
     def _start_command(self) -> str:
-        return " ".join([*self._files.image.entrypoint, "train"])
+        return " ".join([*self._files.image.entrypoint, self._argument])
 
     def _check_format(self, file: FileStatus, head: bytes, by_kernel: bool) -> str | None:
         """Return the name of a script's interpreter."""
@@ -234,7 +236,7 @@ class _Tracer:
 
     def _check_script_argument(self, command: Sequence[str]) -> None:
         arguments = [word for word in command[1:] if not re.fullmatch("-[uBe]", word)]
-        if not arguments or arguments[0].startswith(("-", "+", "/opt/ml/input/")):
+        if not arguments or arguments[0].startswith(("-", "+", "/opt/ml/input/", *self._provided)):
             return
         # bash also looks for a script on PATH.
         places = [self._files.absolute(arguments[0])]

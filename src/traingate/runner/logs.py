@@ -10,13 +10,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import BinaryIO, TextIO
 
 import regex
 
 from traingate.errors import InfrastructureError
-from traingate.jobs.options import JobOptions
-from traingate.jobs.result import MetricPoint
+from traingate.runner.options import JobOptions
+from traingate.runner.results import MetricPoint
 from traingate.text import without_commands
 
 Chunk = tuple[bytes | None, bytes | None]
@@ -143,8 +143,9 @@ class _Watch:
 class JobLog:
     """Everything that a job's hosts print. Each host's thread writes to it."""
 
-    def __init__(self, request: Mapping[str, Any], options: JobOptions) -> None:
-        self.metrics = Metrics(request["AlgorithmSpecification"].get("MetricDefinitions", ()))
+    def __init__(self, options: JobOptions, metrics: Iterable[Mapping[str, str]] = ()) -> None:
+        """Each metric has a Name and a Regex."""
+        self.metrics = Metrics(metrics)
         self._options = options
         self._tails: dict[str, str] = {}
         self._watches: list[_Watch] = []

@@ -1,4 +1,4 @@
-"""Settings of the local runner that a CreateTrainingJob request has no field for."""
+"""Settings of the local runner that no request has a field for."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,5 +36,7 @@ class JobOptions:
     """Keep each host's whole log here, as <host>.log."""
     watch_channels: bool = False
     """Find out which channels the job reads, for the result's `channels_read`."""
+    stock_output_layout: bool = False
+    """Pack all of /opt/ml/output into output.tar.gz, as stock local mode does, and not only its data folder."""
     s3_client: Any = None
     """The boto3 client for s3:// locations; by default one is made from the environment."""

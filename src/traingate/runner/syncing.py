@@ -4,7 +4,7 @@ import os
 import stat
 from pathlib import Path
 
-from traingate.jobs.storage import (
+from traingate.runner.storage import (
     Storage,
     StoredObject,
     download_all,

@@ -4,24 +4,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from traingate.daemon.workspace import Workspace
-from traingate.jobs.attempt import Controls, Ending
-from traingate.jobs.background import BackgroundJob
-from traingate.jobs.describe import describe_running
-from traingate.jobs.execution import Execution
-from traingate.jobs.logs import JobLog, log_paths
-from traingate.jobs.options import JobOptions
-from traingate.jobs.outputs import note_destinations
-from traingate.jobs.overlap import refuse_overlap
-from traingate.jobs.plan import Plan, plan_job
-from traingate.jobs.request import Request, with_defaults
+from traingate.jobs.names import Request
 from traingate.jobs.result import JobResult
+from traingate.jobs.training.describe import describe_running
+from traingate.jobs.training.execution import Execution
+from traingate.jobs.training.outputs import note_destinations
+from traingate.jobs.training.overlap import refuse_overlap
+from traingate.jobs.training.plan import Plan, plan_job
+from traingate.jobs.training.request import with_defaults
+from traingate.runner.attempt import Controls, Ending
+from traingate.runner.background import BackgroundJob
+from traingate.runner.logs import JobLog, log_paths
+from traingate.runner.options import JobOptions
 
 
-class TrainingJob(BackgroundJob):
+class TrainingJob(BackgroundJob[JobResult]):
     """A job that runs in the background. `start_job` makes one."""
 
     def __init__(self, request: Request, plan: Plan) -> None:
-        log = JobLog(request, plan.options)
+        log = JobLog(plan.spec.options, request["AlgorithmSpecification"].get("MetricDefinitions", ()))
         self._request, self._controls, self._stopping = request, Controls(), False
         self._execution = Execution(request, plan, log, self._controls)
         super().__init__(request["TrainingJobName"], plan.workspace, log)
@@ -51,8 +52,8 @@ def start_job(request: Mapping[str, Any], options: JobOptions | None = None) -> 
     workspace = Workspace()
     try:
         plan = plan_job(filled, options or JobOptions(), workspace)
-        inputs = ((channel.name, uri) for channel in plan.channels for uri in channel.uris())
-        refuse_overlap(filled, inputs, log_paths(plan.options, len(plan.hosts)))
+        inputs = ((channel.name, uri) for channel in plan.spec.channels for uri in channel.uris())
+        refuse_overlap(filled, inputs, log_paths(plan.spec.options, len(plan.spec.hosts)))
         note_destinations(filled, workspace)
         return TrainingJob(filled, plan)
     except BaseException:

@@ -3,17 +3,23 @@
 import threading
 from abc import ABC, abstractmethod
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 from traingate.daemon.groups import joining_groups
 from traingate.daemon.shutdown import clean_up_at_exit, forget
 from traingate.daemon.workspace import Workspace
-from traingate.jobs.logs import JobLog
-from traingate.jobs.result import JobResult
-from traingate.jobs.threads import start_thread
+from traingate.runner.logs import JobLog
+from traingate.runner.threads import start_thread
 
 
-class BackgroundJob(ABC):
+class _Described(Protocol):
+    def describe(self) -> dict[str, Any]: ...
+
+
+Result = TypeVar("Result", bound=_Described)
+
+
+class BackgroundJob(ABC, Generic[Result]):
     """Making one starts its work. The workspace is gone before the job counts as done."""
 
     _seconds_to_clean_up = 120
@@ -21,7 +27,7 @@ class BackgroundJob(ABC):
     def __init__(self, name: str, workspace: Workspace, log: JobLog) -> None:
         self.name = name
         self._workspace, self._log = workspace, log
-        self._result: Future[JobResult] = Future()
+        self._result: Future[Result] = Future()
         self._finished = threading.Event()
         started = False
         try:
@@ -38,7 +44,7 @@ class BackgroundJob(ABC):
             raise
 
     @abstractmethod
-    def _work(self) -> JobResult: ...
+    def _work(self) -> Result: ...
 
     @abstractmethod
     def _give_up(self) -> None: ...
@@ -62,7 +68,7 @@ class BackgroundJob(ABC):
     def done(self) -> bool:
         return self._finished.is_set()
 
-    def wait(self) -> JobResult:
+    def wait(self) -> Result:
         """Return the result, of a failed job too. Ctrl-C or a test's time-out aborts the job first."""
         try:
             self._finished.wait()

@@ -20,7 +20,6 @@ from traingate.daemon.containers import open_through_daemon
 from traingate.errors import TraingateError
 
 MAX_FOLDERS = 20_000  # The kernel's allowance is shared with the user's other programs.
-_CANARY = "/opt/ml/input/config/resourceconfig.json"
 _POLL_SECONDS = 0.2
 
 
@@ -39,7 +38,7 @@ class _Files:
 class ChannelWatch:
     def __init__(self) -> None:
         self._channels: dict[str, _Files] = {}
-        self._canary = _Files()
+        self._canary, self._canary_path = _Files(), ""
         self._watched: dict[int, tuple[_Files, Path]] = {}
         self._lock = threading.Lock()
         self._inotify: Any = None
@@ -59,10 +58,11 @@ class ChannelWatch:
     def add_pipe(self, channel: str, was_opened: Callable[[], bool]) -> None:
         self._channels.setdefault(channel, _Files()).pipes.append(was_opened)
 
-    def begin(self, config_folder: Path) -> None:
-        """Call this once the files are in place. `config_folder` is that of the host that `conclude` gets."""
+    def begin(self, canary: str, canary_here: Path) -> None:
+        """Call this once the files are in place. `canary` is a file of the host that `conclude` gets."""
+        self._canary_path = canary
         self._began = time.time_ns()
-        self._canary.names_by_folder[config_folder] = set(os.listdir(config_folder))
+        self._canary.names_by_folder[canary_here.parent] = set(os.listdir(canary_here.parent))
         # A channel of very many folders must not use up the watches that the others need.
         for files in (self._canary, *sorted(self._channels.values(), key=lambda f: len(f.names_by_folder))):
             files.fully_watched = all(self._watch(files, folder) for folder in files.names_by_folder)
@@ -152,7 +152,7 @@ class ChannelWatch:
             if not shares_our_kernel():
                 return False
             if not any(files.opened for files in (self._canary, *self._channels.values())):
-                open_through_daemon(container, _CANARY)
+                open_through_daemon(container, self._canary_path)
                 self._take_events()
                 return bool(self._canary.opened)
             return True

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from traingate.errors import UsageError
-from traingate.jobs.request import SUBMIT_DIRECTORY, Request, channel_request, hyperparameter
-from traingate.jobs.storage import Storage, local_path
+from traingate.jobs.names import Request
+from traingate.jobs.training.request import SUBMIT_DIRECTORY, channel_request, hyperparameter
+from traingate.runner.storage import Storage, local_path
 
 CODE_FOLDER = "/opt/ml/code"
 ARCHIVE_NAME = "sourcedir.tar.gz"

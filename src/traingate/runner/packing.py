@@ -11,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from isal import igzip_threaded
 
-from traingate.jobs.storage import CHUNK_BYTES, refuse_too_deep
+from traingate.runner.storage import CHUNK_BYTES, refuse_too_deep
 
 _THREADS_PAY_FROM_BYTES = 16 * 2**20
 _MAX_THREADS = 8

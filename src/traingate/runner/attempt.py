@@ -5,19 +5,23 @@ import math
 import queue
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
+from traingate.daemon.workspace import Workspace
 from traingate.errors import TraingateError
-from traingate.jobs.host import HostRun
-from traingate.jobs.layout import HostLayout
-from traingate.jobs.logs import JobLog
-from traingate.jobs.network import JobNetwork
-from traingate.jobs.plan import Plan
-from traingate.jobs.threads import side_by_side, start_thread
-from traingate.jobs.watching import ChannelWatch
+from traingate.runner.doors import Door
+from traingate.runner.host import HostRun
+from traingate.runner.layout import HostLayout
+from traingate.runner.logs import JobLog
+from traingate.runner.network import JobNetwork
+from traingate.runner.results import Status
+from traingate.runner.spec import RunSpec
+from traingate.runner.threads import side_by_side, start_thread
+from traingate.runner.watching import ChannelWatch
 
 _SYNC_SECONDS = 1
 
@@ -30,6 +34,10 @@ class Ending(Enum):
     STOPPED = "Stopped"
     TIMED_OUT = "MaxRuntimeExceeded"
     INTERRUPTED = "Interrupted"
+
+    @property
+    def status(self) -> Status:
+        return "Completed" if self is Ending.COMPLETED else "Failed" if self is Ending.FAILED else "Stopped"
 
 
 class AbortedError(TraingateError):
@@ -60,12 +68,17 @@ class Controls:
 
 
 class Attempt:
-    def __init__(self, plan: Plan, root: Path, log: JobLog, controls: Controls) -> None:
-        self.root = root
+    def __init__(
+        self, spec: RunSpec, workspace: Workspace, log: JobLog, controls: Controls, number: int = 0
+    ) -> None:
+        self.workspace, self.root = workspace, workspace.folder(f"attempt-{number}")
         self.hosts = [
-            HostRun(plan, host, HostLayout(plan, host, root / host.name, controls.raise_if_aborted), log)
-            for host in plan.hosts
+            HostRun(spec, host, HostLayout(spec, host, self.root / host.name, controls.raise_if_aborted), log)
+            for host in spec.hosts
         ]
+        self.network = JobNetwork(workspace, spec.isolated, controls.aborted)
+        self.door = Door(workspace, self.network, spec.port) if spec.port else None
+        log.begin_attempt()
         self.ending = Ending.COMPLETED
         self.first_failed: str | None = None
         self.data_fault: str | None = None
@@ -73,30 +86,37 @@ class Attempt:
         self.channels_read: dict[str, bool] = {}
         self.lone_parts: dict[str, str] = {}
         self._watch: ChannelWatch | None = None
-        self._plan, self._controls = plan, controls
+        self._spec, self._controls = spec, controls
         self._terminate_at = self._kill_at = math.inf
 
     def prepare(self, cleanup: ExitStack) -> None:
-        if self._plan.options.watch_channels and self._plan.channels:
+        if self._spec.options.watch_channels and self._spec.channels:
             self._watch = cleanup.enter_context(closing(ChannelWatch()))
         for host in self.hosts:
             self._controls.raise_if_aborted()
             host.layout.fill(cleanup, lambda why: self._controls.events.put(_DataFault(why)), self._watch)
         if self._watch:
-            self._watch.begin(self.hosts[0].layout.config)
+            canary = next(iter(self._spec.hosts[0].files))
+            self._watch.begin(canary, self.hosts[0].layout.place(canary) or self.root)
 
-    def run(self, network: JobNetwork, time_limit: float, interrupt_after: float | None) -> None:
+    def run(self, time_limit: float, interrupt_after: float | None, on_start: Callable[[], object]) -> None:
         """Return when every container has exited. The caller removes them."""
         # A container needs its network only once it starts.
-        side_by_side([network.create, *(functools.partial(host.create, network) for host in self.hosts)])
+        creations = (functools.partial(host.create, self.workspace, self.network) for host in self.hosts)
+        side_by_side([self.network.create, *creations, *([self.door.build] if self.door else [])])
         self._controls.raise_if_aborted()
         started = time.monotonic()
         for host in self.hosts:
             start_thread(functools.partial(self._run_host, host))
+        if self.door and (server := self.hosts[0]).container:
+            self.door.open()
+            server.launched.wait()
+            self.door.lead_to(server.container)
+        on_start()
         alarms = {Ending.TIMED_OUT: started + time_limit}
         if interrupt_after is not None:
             alarms[Ending.INTERRUPTED] = started + interrupt_after
-        self._supervise(network, alarms)
+        self._supervise(alarms)
         self.seconds = time.monotonic() - started
         if self._watch and (container := self.hosts[0].container):
             self.channels_read = self._watch.conclude(container)
@@ -104,7 +124,7 @@ class Attempt:
 
     def _predecessors(self, host: HostRun) -> list[HostRun]:
         """A delay counts from the start of these hosts, so that a slow daemon does not use it up."""
-        options = self._plan.options
+        options = self._spec.options
         if options.host_order:
             return self.hosts[: self.hosts.index(host)]
         on_time = [other for other in self.hosts if other.name not in options.start_delays]
@@ -117,14 +137,14 @@ class Attempt:
         except BaseException as error:
             self._controls.events.put(error)
 
-    def _supervise(self, network: JobNetwork, alarms: dict[Ending, float]) -> None:
+    def _supervise(self, alarms: dict[Ending, float]) -> None:
         sync_at = time.monotonic() + _SYNC_SECONDS
         while self._running:
             wake_at = min(sync_at, self._terminate_at, self._kill_at, *alarms.values())
             with suppress(queue.Empty):
                 event = self._controls.events.get(timeout=max(0, wake_at - time.monotonic()))
                 self._controls.raise_if_aborted()
-                self._handle(event, network)
+                self._handle(event)
                 continue
             now = time.monotonic()
             for ending in [ending for ending, moment in alarms.items() if moment <= now]:
@@ -141,7 +161,7 @@ class Attempt:
     def _running(self) -> list[HostRun]:
         return [host for host in self.hosts if not host.ended]
 
-    def _handle(self, event: Ending | HostRun | _DataFault | BaseException, network: JobNetwork) -> None:
+    def _handle(self, event: Ending | HostRun | _DataFault | BaseException) -> None:
         if isinstance(event, BaseException):
             raise event
         if isinstance(event, Ending):
@@ -153,26 +173,26 @@ class Attempt:
             event.ended = True
             if event.exit_code and self.ending is Ending.COMPLETED:
                 self.first_failed = event.name
-                self._end(Ending.FAILED, delay=self._plan.options.peer_wait_seconds)
+                self._end(Ending.FAILED, delay=self._spec.options.peer_wait_seconds)
             if self._running:
-                address = network.unused_address()
+                address = self.network.unused_address()
                 for peer in self._running:
                     peer.layout.keep_resolving(event.name, address)
 
     def _end(self, ending: Ending, delay: float = 0) -> None:
-        """Schedule SIGTERM. The first cause stands, but any other cause overrides a restart."""
+        """Schedule the stop signal. The first cause stands, but any other cause overrides a restart."""
         if self.ending in (Ending.COMPLETED, Ending.INTERRUPTED):
             self.ending = ending
         if self._kill_at == math.inf:
             self._terminate_at = min(self._terminate_at, time.monotonic() + delay)
 
     def _send_due_signals(self) -> None:
-        options, now = self._plan.options, time.monotonic()
+        options, now = self._spec.options, time.monotonic()
         failed = self.ending is Ending.FAILED
         if self._terminate_at <= now:
             for host in self._running:
                 host.aborted = failed
-                host.signal("SIGTERM")
+                host.signal(self._spec.stop_signal)
             grace = min(options.grace_seconds, options.peer_wait_seconds) if failed else options.grace_seconds
             self._terminate_at, self._kill_at = math.inf, time.monotonic() + grace
         elif self._kill_at <= now:
@@ -181,10 +201,25 @@ class Attempt:
                 host.signal("SIGKILL")
             self._kill_at = now + _SYNC_SECONDS
 
+    @property
+    def hosts_by_number(self) -> list[HostRun]:
+        return sorted(self.hosts, key=lambda host: (len(host.name), host.name))
+
+    def folders(self, target: str) -> dict[str, Path]:
+        """Each host's copy of a folder."""
+        return {host.name: place for host in self.hosts_by_number if (place := host.layout.place(target))}
+
     def sync(self) -> None:
         for host in self.hosts:
             for folder in host.layout.synced:
                 folder.sync()
+
+    def remove_network(self) -> None:
+        try:
+            if self.door:
+                self.door.close()
+        finally:
+            self.network.remove()
 
     def remove_containers(self) -> None:
         side_by_side([host.remove for host in self.hosts])

@@ -5,7 +5,7 @@ import functools
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -33,19 +33,6 @@ def local_path(uri: str) -> Path | None:
 
 def join(uri: str, *parts: str) -> str:
     return "/".join([uri.removesuffix("/"), *parts])
-
-
-def output_uri(request: Mapping[str, Any], kind: str) -> str:
-    config = request["OutputDataConfig"]
-    name = kind if config.get("CompressionType") == "NONE" else f"{kind}.tar.gz"
-    if folder := local_path(config["S3OutputPath"]):
-        return f"file://{folder / name}"
-    return join(config["S3OutputPath"], request["TrainingJobName"], "output", name)
-
-
-def tensorboard_uri(request: Mapping[str, Any]) -> str:
-    folder = request["TensorBoardOutputConfig"]["S3OutputPath"]
-    return join(folder, request["TrainingJobName"], "tensorboard-output")
 
 
 def refuse_too_deep(relative_path: str, what: str, error: type[TraingateError] = UndecidedError) -> None:

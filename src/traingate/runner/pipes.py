@@ -3,6 +3,7 @@
 import fcntl
 import itertools
 import os
+import secrets
 import shutil
 import struct
 import tempfile
@@ -16,8 +17,8 @@ from typing import IO, cast
 from isal import igzip, isal_zlib
 
 from traingate.errors import TraingateError
-from traingate.jobs.channels import Channel
-from traingate.jobs.storage import CHUNK_BYTES, Storage, StoredObject, local_path
+from traingate.runner.channels import Channel
+from traingate.runner.storage import CHUNK_BYTES, Storage, StoredObject, local_path
 
 _RECORD_MAGIC = 0xCED7230A
 _MAX_RECORD_BYTES = 2**29 - 1  # The length shares its 32 bits with three flags.
@@ -40,7 +41,7 @@ class PipeFeeder:
         self._channel, self._host, self._storage, self._fail = channel, host, storage, fail
         # The container sees only hard links, so nothing that it renames can redirect our writes.
         self._private = private
-        self._fifo = private / f"{host}-{channel.name}.fifo"
+        self._fifo = private / f"{secrets.token_hex(8)}.fifo"
         self._data_folder = os.open(data_folder, os.O_RDONLY | os.O_DIRECTORY)
         self._closing = threading.Event()
         self.opened = False
@@ -61,7 +62,7 @@ class PipeFeeder:
         self._fifo.unlink(missing_ok=True)
         os.mkfifo(self._fifo)
         self._fifo.chmod(0o644)
-        os.link(self._fifo, f"{self._channel.name}_{epoch}", dst_dir_fd=self._data_folder)
+        os.link(self._fifo, f"{os.path.basename(self._channel.target)}_{epoch}", dst_dir_fd=self._data_folder)
 
     def _feed(self) -> None:
         with suppress(OSError):  # The container took its data folder away, so it wants no more epochs.

@@ -14,7 +14,7 @@ _SECONDS_TO_WAIT_FOR_ADDRESSES = 600
 class JobNetwork:
     def __init__(self, workspace: Workspace, isolated: bool, cancelled: threading.Event) -> None:
         self.name = workspace.name
-        self._closed_off = isolated or os.environ.get("TRAINGATE_OFFLINE", "") not in ("", "0")
+        self.closed_off = isolated or os.environ.get("TRAINGATE_OFFLINE", "") not in ("", "0")
         self._labels, self._cancelled = workspace.labels, cancelled
         self._exists = False
 
@@ -23,11 +23,11 @@ class JobNetwork:
         import docker.errors
 
         # An internal network alone still reaches the machine itself, through the bridge's own address.
-        options = {"com.docker.network.bridge.inhibit_ipv4": "true"} if self._closed_off else {}
+        options = {"com.docker.network.bridge.inhibit_ipv4": "true"} if self.closed_off else {}
         for second in range(_SECONDS_TO_WAIT_FOR_ADDRESSES, -1, -1):
             try:
                 connect().create_network(
-                    self.name, "bridge", options, internal=self._closed_off, labels=self._labels
+                    self.name, "bridge", options, internal=self.closed_off, labels=self._labels
                 )
                 self._exists = True
                 return
@@ -41,7 +41,13 @@ class JobNetwork:
         # and retry, and so hide a program that does not.
         config = {"NetworkMode": self.name, "DnsOptions": ["ndots:1"]}
         # It would also forward other names to the machine's resolver, and so off the network.
-        return config | ({"Dns": ["127.0.0.1"], "DnsSearch": ["."]} if self._closed_off else {})
+        return config | ({"Dns": ["127.0.0.1"], "DnsSearch": ["."]} if self.closed_off else {})
+
+    def port_bindings(self, port: int | None) -> dict[str, Any]:
+        """Docker publishes nothing from a closed network."""
+        if port is None or self.closed_off:
+            return {}
+        return {f"{port}/tcp": [{"HostIp": "127.0.0.1", "HostPort": ""}]}
 
     def endpoint_config(self, host: str) -> dict[str, Any]:
         return {"EndpointsConfig": {self.name: {"Aliases": [host]}}}

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from traingate.errors import UsageError
 from traingate.jobs.validation import LOCAL_INSTANCE_TYPES
+from traingate.runner.spec import require_room_for
 
-MAX_HOSTS = 64
 _ONLY_GROUP = "homogeneousCluster"
 
 
@@ -27,11 +26,7 @@ def plan_hosts(resources: Mapping[str, Any], first: Sequence[str] = ()) -> list[
     """Return the hosts in their starting order: those named in `first`, then the rest."""
     groups = resources.get("InstanceGroups") or [{**resources, "InstanceGroupName": _ONLY_GROUP}]
     count = sum(group["InstanceCount"] for group in groups)
-    if count > MAX_HOSTS:
-        raise UsageError(
-            f"ResourceConfig asks for {count} hosts; one machine runs at most {MAX_HOSTS}.",
-            "Lower InstanceCount, or run the job on SageMaker.",
-        )
+    require_room_for(count, "ResourceConfig")
     members = [group for group in groups for _ in range(group["InstanceCount"])]
     hosts = [
         Host(f"algo-{number}", group["InstanceGroupName"], group["InstanceType"])

@@ -2,20 +2,13 @@
 
 import copy
 import json
-import secrets
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from traingate.errors import UsageError
+from traingate.jobs.names import DEFAULT_MAX_SECONDS, LOCAL_ROLE, Location, Request, to_uri, unique_name
 
-Request = dict[str, Any]
-Location = str | Path
-
-LOCAL_ACCOUNT = "000000000000"
-LOCAL_ROLE = f"arn:aws:iam::{LOCAL_ACCOUNT}:role/SageMakerRole"
-DEFAULT_MAX_SECONDS = 24 * 60 * 60
 PROGRAM = "sagemaker_program"
 SUBMIT_DIRECTORY = "sagemaker_submit_directory"
 
@@ -95,9 +88,7 @@ def _script_hyperparameters(script: Path, source_dir: Location | None) -> dict[s
 def with_defaults(request: Mapping[str, Any]) -> Request:
     """Return a copy with a name, role, volume size and time limit."""
     filled = copy.deepcopy(dict(request))
-    filled.setdefault(
-        "TrainingJobName", f"traingate-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-    )
+    filled.setdefault("TrainingJobName", unique_name())
     filled.setdefault("RoleArn", LOCAL_ROLE)
     for section, key, default in (
         ("ResourceConfig", "VolumeSizeInGB", 30),
@@ -106,14 +97,6 @@ def with_defaults(request: Mapping[str, Any]) -> Request:
         if isinstance(filled.setdefault(section, {}), dict):
             filled[section].setdefault(key, default)
     return filled
-
-
-def to_uri(location: Location) -> str:
-    """Paths become file:// URIs. As in the SDK, the path in one is literal, with no percent-quoting."""
-    text = str(location)
-    if not text:  # As from a shell variable that is not set. It would mean the working directory.
-        raise UsageError("A location is empty.", "Name a folder, a file or an s3:// URI.")
-    return text if "://" in text else f"file://{Path(text).absolute()}"
 
 
 def hyperparameter(request: Mapping[str, Any], name: str) -> str | None:

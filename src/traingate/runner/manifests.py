@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from traingate.errors import UsageError
-from traingate.jobs.storage import Storage, StoredObject, local_path, safe_key
+from traingate.runner.storage import Storage, StoredObject, local_path, safe_key
 
 MAX_MANIFEST_BYTES = 256 * 2**20
 

@@ -1,24 +1,21 @@
-"""Take a plan through its attempts to a result, and leave nothing in Docker."""
+"""Take a plan through its attempts to a result."""
 
-import errno
-from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from traingate.daemon.ownership import reclaim, remove_tree
 from traingate.errors import InfrastructureError, TraingateError
-from traingate.jobs.advice import advise
-from traingate.jobs.attempt import Attempt, Controls, Ending
-from traingate.jobs.logs import JobLog
-from traingate.jobs.network import JobNetwork
-from traingate.jobs.outputs import OutputWriter, fate_of_earlier_model
-from traingate.jobs.plan import Plan
-from traingate.jobs.request import Request
-from traingate.jobs.result import HostResult, JobResult, Status
-from traingate.jobs.syncing import link_notice
-from traingate.jobs.threads import side_by_side
+from traingate.jobs.names import Request
+from traingate.jobs.result import HostResult, JobResult
+from traingate.jobs.training.advice import advise
+from traingate.jobs.training.outputs import OutputWriter, fate_of_earlier_model
+from traingate.jobs.training.plan import MODEL_FOLDER, OUTPUT_DATA_FOLDER, OUTPUT_FOLDER, Plan
+from traingate.runner.attempt import Attempt, Controls, Ending
+from traingate.runner.host import HostRun
+from traingate.runner.logs import JobLog
+from traingate.runner.run import disk_errors, run_attempt
+from traingate.runner.syncing import link_notice
 
-_STATUSES: dict[Ending, Status] = {Ending.COMPLETED: "Completed", Ending.FAILED: "Failed"}
+FAILURE_CHARACTERS = 1024
 
 
 class Execution:
@@ -33,41 +30,17 @@ class Execution:
         self._result: JobResult | None = None
 
     def run(self) -> JobResult:
-        try:
-            while self._result is None:
-                self._run_attempt()
-            return self._result
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            raise InfrastructureError(
-                f"The disk is full ({error})." if full else f"The job's files could not be moved: {error}.",
-                f"Check the space and permissions of the output folder and of {self._plan.workspace.path.parent} "
-                "(TRAINGATE_SCRATCH moves it). An earlier model.tar.gz is unchanged.",
-            ) from error
-
-    def _run_attempt(self) -> None:
         plan = self._plan
-        attempt = Attempt(
-            plan, plan.workspace.folder(f"attempt-{len(self._interrupted)}"), self._log, self._controls
-        )
-        self._log.begin_attempt()
-        with ExitStack() as files:
-            attempt.prepare(files)
-            network = JobNetwork(plan.workspace, plan.isolated, self._controls.aborted)
-            try:
-                first = not self._interrupted
-                attempt.run(
-                    network, self._seconds_left, plan.options.interrupt_after_seconds if first else None
+        with disk_errors(plan.workspace, "An earlier model.tar.gz is unchanged."):
+            while self._result is None:
+                number = len(self._interrupted)
+                run_attempt(
+                    Attempt(plan.spec, plan.workspace, self._log, self._controls, number),
+                    self._conclude,
+                    time_limit=self._seconds_left,
+                    interrupt_after=None if number else plan.spec.options.interrupt_after_seconds,
                 )
-            except BaseException:
-                try:
-                    attempt.remove_containers()
-                finally:
-                    network.remove()
-                raise
-            # An exited container has left the network, so all three can proceed at once.
-            side_by_side([lambda: self._conclude(attempt), attempt.remove_containers, network.remove])
-        remove_tree(attempt.root, plan.workspace.labels)
+            return self._result
 
     def _sync(self, attempt: Attempt) -> TraingateError | None:
         """Store the last checkpoints. The error is returned, so that it need not cost the model too."""
@@ -85,10 +58,8 @@ class Execution:
         return None
 
     def _conclude(self, attempt: Attempt) -> None:
-        reclaim(attempt.root, self._plan.workspace.labels)
         sync_error = self._sync(attempt)
-        runs = sorted(attempt.hosts, key=lambda host: (len(host.name), host.name))
-        hosts = tuple(host.result() for host in runs)
+        hosts = tuple(_host_result(host) for host in attempt.hosts_by_number)
         self._seconds_left -= attempt.seconds
         self._reads.append(attempt.channels_read)
         if attempt.ending is Ending.INTERRUPTED:
@@ -100,12 +71,13 @@ class Execution:
         plan, metrics = self._plan, self._log.metrics
         failed = attempt.ending is Ending.FAILED
         writer = OutputWriter(
-            self._request, plan.storage, plan.workspace.path, self._controls.raise_if_aborted
+            self._request, plan.spec.storage, plan.workspace.path, self._controls.raise_if_aborted
         )
-        status = _STATUSES.get(attempt.ending, "Stopped")
+        status = attempt.ending.status
         earlier = fate_of_earlier_model(status, doubtful=any(host.hid_failure for host in hosts))
-        model = writer.deliver("model", {host.name: host.layout.model for host in runs}, earlier)
-        output = writer.deliver("output", {host.name: host.layout.output_data for host in runs})
+        model = writer.deliver("model", attempt.folders(MODEL_FOLDER), earlier)
+        packed = OUTPUT_FOLDER if plan.spec.options.stock_output_layout else OUTPUT_DATA_FOLDER
+        output = writer.deliver("output", attempt.folders(packed))
         if sync_error:
             saved = (
                 f"\nThe job ended as {status}, and its model is in {model.path or model.uri}." * model.saved
@@ -114,13 +86,13 @@ class Execution:
         result = JobResult(
             name=self._request["TrainingJobName"],
             request=self._request,
-            image_id=plan.image.id,
+            image_id=plan.spec.image.id,
             status=status,
             secondary_status=attempt.ending.value,
             failure_reason=_failure_reason(attempt, hosts) if failed else None,
             started=self.started,
             ended=datetime.now(UTC),
-            command=tuple(plan.command),
+            command=tuple(plan.spec.command),
             hosts=hosts,
             interrupted_attempts=tuple(self._interrupted),
             interruption_times=tuple(self._interruption_times),
@@ -136,6 +108,16 @@ class Execution:
         )
         advice = advise(plan, result, saved=model.saved)
         self._result = replace(result, warnings=(*advice, *self._notices, *model.warnings, *output.warnings))
+
+
+def _host_result(host: HostRun) -> HostResult:
+    failure = host.layout.read(f"{OUTPUT_FOLDER}/failure", 4 * FAILURE_CHARACTERS)
+    success = host.layout.place(f"{OUTPUT_FOLDER}/success")
+    return replace(
+        host.result(),
+        failure_text=None if failure is None else failure.decode(errors="replace")[:FAILURE_CHARACTERS],
+        wrote_success_file=bool(success and success.is_file()),
+    )
 
 
 def _read_in_any(attempts: list[dict[str, bool]]) -> dict[str, bool]:

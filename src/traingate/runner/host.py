@@ -5,46 +5,49 @@ import threading
 from typing import Any
 
 from traingate.daemon import containers
-from traingate.jobs.cluster import Host
-from traingate.jobs.layout import HostLayout
-from traingate.jobs.logs import JobLog
-from traingate.jobs.network import JobNetwork
-from traingate.jobs.plan import Plan
-from traingate.jobs.result import HostResult
+from traingate.daemon.workspace import Workspace
+from traingate.runner.layout import HostLayout
+from traingate.runner.logs import JobLog
+from traingate.runner.network import JobNetwork
+from traingate.runner.results import HostResult
+from traingate.runner.spec import HostSpec, RunSpec
 
 
 class HostRun:
-    def __init__(self, plan: Plan, host: Host, layout: HostLayout, log: JobLog) -> None:
+    def __init__(self, spec: RunSpec, host: HostSpec, layout: HostLayout, log: JobLog) -> None:
         self.name, self.layout = host.name, layout
         self.launched = threading.Event()
         """Set once the container has started, or never will."""
         self.ended = False
         self.exit_code: int | None = None
         self.aborted = self.killed_after_grace = False
-        self._plan, self._host, self._log = plan, host, log
+        self._spec, self._host, self._log = spec, host, log
         self.container: str | None = None
         self._out_of_memory = False
         self._start_error: str | None = None
         self._called_off = threading.Event()
         self._starting = threading.Lock()
 
-    def create(self, network: JobNetwork) -> None:
-        plan, options = self._plan, self._plan.options
+    def create(self, workspace: Workspace, network: JobNetwork) -> None:
+        spec, options = self._spec, self._spec.options
         limits: dict[str, Any] = {"ShmSize": options.shm_bytes or _half_of_memory()}
         if options.memory_bytes:
             limits |= {"Memory": options.memory_bytes, "MemorySwap": options.memory_bytes}
+        published = network.port_bindings(spec.port)
         self.container = containers.create_container(
-            plan.workspace,
-            plan.image.id,
+            workspace,
+            spec.image.id,
             mounts=self.layout.mounts,
-            environment=plan.environment,
-            gpus=self._host.instance_type == "local_gpu" if options.gpus is None else options.gpus,
+            environment=spec.environment,
+            gpus=self._host.gpus,
             config={
-                "Entrypoint": plan.command,
+                "Entrypoint": list(spec.command),
                 "Cmd": [],
                 "NetworkingConfig": network.endpoint_config(self.name),
+                **({"Hostname": spec.hostname} if spec.hostname else {}),
+                **({"ExposedPorts": {port: {} for port in published}} if published else {}),
             },
-            host_config={"Init": options.init, **limits, **network.host_config()},
+            host_config={"Init": options.init, **limits, **network.host_config(), "PortBindings": published},
         )
 
     def run(self, after: "list[HostRun]") -> None:
@@ -53,7 +56,7 @@ class HostRun:
         try:
             for other in after:
                 other.launched.wait()
-            self._called_off.wait(self._plan.options.start_delays.get(self.name, 0))
+            self._called_off.wait(self._spec.options.start_delays.get(self.name, 0))
             with self._starting:
                 if self._called_off.is_set():
                     return
@@ -89,8 +92,6 @@ class HostRun:
             aborted=self.aborted,
             killed_after_grace=self.killed_after_grace,
             start_error=self._start_error,
-            failure_text=self.layout.failure_text(),
-            wrote_success_file=self.layout.has_success_file(),
             log_tail=self._log.tail(self.name),
         )
 

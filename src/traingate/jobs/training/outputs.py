@@ -13,9 +13,10 @@ from typing import Any, BinaryIO, Literal
 
 from traingate.daemon.workspace import Workspace
 from traingate.files import partial_name, replacing
-from traingate.jobs.packing import MergedTree, merge_folders, write_archive
 from traingate.jobs.result import ArchiveName, Clash, Status
-from traingate.jobs.storage import CHUNK_BYTES, Storage, clone_file, join, local_path, output_uri
+from traingate.jobs.training.places import output_uri
+from traingate.runner.packing import MergedTree, merge_folders, write_archive
+from traingate.runner.storage import CHUNK_BYTES, Storage, clone_file, join, local_path
 from traingate.text import some
 
 Fate = Literal["replace", "set aside", "keep"]

@@ -1,0 +1,1 @@
+"""Run containers from a `RunSpec`. Nothing here knows a SageMaker request."""
