@@ -1,4 +1,4 @@
-"""Run the SageMaker SDK's jobs here: `LocalSession` is for SDK v2, and `ModelTrainer` for v3."""
+"""Run the SageMaker SDK's jobs, endpoints and pipelines here."""
 
 import importlib
 import importlib.metadata
@@ -7,13 +7,18 @@ from typing import TYPE_CHECKING, Any
 from traingate.errors import UsageError
 
 if TYPE_CHECKING:
-    from traingate.sdk.session import LocalSession
     from traingate.sdk.trainer import ModelTrainer
+    from traingate.sdk.v2.session import LocalPipelineSession, LocalSession
 
-__all__ = ["LocalSession", "ModelTrainer"]
+__all__ = ["LocalPipelineSession", "LocalSession", "ModelTrainer"]
 
-# Each name's module, the SDK release that it adapts, and the extra that installs that release.
-_ADAPTERS = {"LocalSession": ("session", "2", "sdk"), "ModelTrainer": ("trainer", "3", "sdk3")}
+# Each name's module, for each major release of the SDK that it adapts.
+_ADAPTERS = {
+    "LocalSession": {"2": "v2.session"},
+    "LocalPipelineSession": {"2": "v2.session"},
+    "ModelTrainer": {"3": "trainer"},
+}
+_EXTRAS = {"2": "sdk", "3": "sdk3"}
 
 
 class MissingSdkError(UsageError, ImportError):
@@ -23,14 +28,16 @@ class MissingSdkError(UsageError, ImportError):
 def __getattr__(name: str) -> Any:
     if name not in _ADAPTERS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module, major, extra = _ADAPTERS[name]
-    needs, install = f"{name} needs SageMaker SDK v{major}", f"pip install 'traingate[{extra}]'"
+    modules = _ADAPTERS[name]
+    major = next(iter(modules))
+    needs, install = f"{name} needs SageMaker SDK v{major}", f"pip install 'traingate[{_EXTRAS[major]}]'"
     try:
         installed = importlib.metadata.version("sagemaker")
     except importlib.metadata.PackageNotFoundError:
         raise MissingSdkError(f"{needs}, which is not installed.", f"Run: {install}") from None
-    if installed.partition(".")[0] != major:
-        other = next(adapter for adapter in _ADAPTERS if adapter != name)
+    module = modules.get(installed.partition(".")[0])
+    if module is None:
+        other = "LocalSession" if major == "3" else "ModelTrainer"
         raise MissingSdkError(
             f"{needs}, but this environment has {installed}.",
             f"Use traingate.sdk.{other} with it, or in an environment of its own run: {install}",

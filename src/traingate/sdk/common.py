@@ -2,8 +2,9 @@
 
 import dataclasses
 import sys
+from typing import Any
 
-from traingate.jobs import JobOptions, JobResult
+from traingate.jobs import JobOptions
 from traingate.jobs.names import LOCAL_ACCOUNT
 from traingate.runner.logs import print_log
 from traingate.text import without_commands
@@ -21,8 +22,10 @@ def with_printed_logs(options: JobOptions) -> JobOptions:
     return dataclasses.replace(options, on_log=lambda host, lines: print_log(host, lines, sys.stdout))
 
 
-def print_warnings(result: JobResult) -> None:
-    stopped = [f"The job ended as {result.secondary_status}."] if result.status == "Stopped" else []
+def print_warnings(result: Any) -> None:
+    """`result` is that of a job of any kind."""
+    ending = getattr(result, "secondary_status", result.status)
+    stopped = [f"The job ended as {ending}."] if result.status == "Stopped" else []
     for warning in (*stopped, *result.warnings):
         warn(warning)
 

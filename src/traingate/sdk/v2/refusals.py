@@ -1,0 +1,73 @@
+"""What the SDK would begin with an upload, and so fail for want of credentials before our client could refuse it."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+from sagemaker.automl.automl import AutoML
+from sagemaker.automl.automlv2 import AutoMLV2
+from sagemaker.clarify import SageMakerClarifyProcessor
+from sagemaker.model import Model
+from sagemaker.model_monitor import (
+    DefaultModelMonitor,
+    ModelBiasMonitor,
+    ModelExplainabilityMonitor,
+    ModelMonitor,
+    ModelQualityMonitor,
+)
+from sagemaker.multidatamodel import MultiDataModel
+from sagemaker.spark.processing import PySparkProcessor, SparkJarProcessor
+from sagemaker.tuner import HyperparameterTuner
+
+from traingate.images.identity import NoSuchImageError, resolve_image
+from traingate.jobs.client.errors import not_run_here
+from traingate.sdk.v2.adapting import adapt, given
+
+_MONITORS = (
+    ModelMonitor,
+    DefaultModelMonitor,
+    ModelQualityMonitor,
+    ModelBiasMonitor,
+    ModelExplainabilityMonitor,
+)
+
+
+def add_refusals() -> None:
+    tuning = partial(_refuse, "Hyperparameter tuning", "CreateHyperParameterTuningJob")
+    adapt(HyperparameterTuner, "fit", tuning, makes_step=True)
+    for kind in (AutoML, AutoMLV2):
+        adapt(kind, "fit", partial(_refuse, "AutoML", "CreateAutoMLJob"), makes_step=True)
+    adapt(MultiDataModel, "deploy", partial(_refuse, "A multi-model endpoint", "CreateModel"))
+    for kind in _MONITORS:
+        for name in {"run_baseline", "suggest_baseline", "create_monitoring_schedule"} & set(vars(kind)):
+            adapt(kind, name, partial(_refuse, "Model Monitor", "CreateMonitoringSchedule"))
+    adapt(Model, "deploy", _deploy)
+    adapt(SageMakerClarifyProcessor, "_run", partial(_with_its_image, "Clarify"))
+    for kind in (PySparkProcessor, SparkJarProcessor):
+        adapt(kind, "run", partial(_with_its_image, "Spark"), makes_step=True)
+
+
+def _refuse(feature: str, operation: str, *_arguments: Any, **_named: Any) -> NoReturn:
+    raise not_run_here(feature, operation)
+
+
+def _deploy(stock: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    settings = given(stock, *arguments, **named)
+    if settings.get("async_inference_config") is not None:
+        _refuse("An asynchronous endpoint", "CreateEndpointConfig")
+    if settings.get("serverless_inference_config") is not None:
+        _refuse("A serverless endpoint", "CreateEndpointConfig")
+    if getattr(settings.get("endpoint_type"), "name", "") == "INFERENCE_COMPONENT_BASED":
+        _refuse("An inference component", "CreateInferenceComponent")
+    return stock(*arguments, **named)
+
+
+def _with_its_image(
+    feature: str, stock: Callable[..., Any], processor: Any, *arguments: Any, **named: Any
+) -> Any:
+    if isinstance(processor.image_uri, str):
+        try:
+            resolve_image(processor.image_uri)
+        except NoSuchImageError:
+            _refuse(f"Without its image {processor.image_uri} in Docker, {feature}", "CreateProcessingJob")
+    return stock(processor, *arguments, **named)
