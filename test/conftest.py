@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from support import framework_images, inherited_signals, skip_guard
+from support import framework_images, inherited_signals, servers, skip_guard
 from support.command import traingate
 from support.debian_programs import debian_base
 
@@ -98,6 +98,18 @@ def image_uri(request, processor):
 def keras2_image():
     """TensorFlow 2.15.1, for test/slow only."""
     return built("TRAINGATE_TEST_KERAS2_IMAGE", "cpu", "--tensorflow", "2.15.1")
+
+
+@pytest.fixture(scope="session")
+def python_image():
+    """Debian's python3, with a home-made `train` for script mode."""
+    return framework_images.catalogue_base("python")
+
+
+@pytest.fixture(scope="session")
+def server_image(make_image, python_image):
+    """The same, with the `serve` of support/servers.py."""
+    return make_image("COPY serve /usr/local/bin/serve", {"serve": servers.SERVE}, base=python_image)
 
 
 @pytest.fixture(scope="session")

@@ -26,11 +26,22 @@ _PYTHON_TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
 _PROBLEMS_SHOWN = 10
 
 
+Shapes = Mapping[str, Any]
+
+
+def service_shapes() -> Shapes:
+    return _load("sagemaker/2017-07-24")
+
+
+def runtime_shapes() -> Shapes:
+    return _load("sagemaker-runtime/2017-05-13")
+
+
 @functools.cache
-def service_shapes() -> Mapping[str, Any]:
+def _load(service: str) -> Shapes:
     from botocore.loaders import Loader
 
-    shapes: Mapping[str, Any] = Loader().load_data("sagemaker/2017-07-24/service-2")["shapes"]
+    shapes: Shapes = Loader().load_data(f"{service}/service-2")["shapes"]
     return shapes
 
 
@@ -38,9 +49,12 @@ def validate(
     request: Mapping[str, Any],
     operation: str,
     rules: Callable[[Mapping[str, Any]], Iterable[str]] = lambda _: (),
+    *,
+    shapes: Shapes | None = None,
 ) -> None:
     """`rules` yields what is wrong across the fields of a request that has the right shape."""
-    problems = list(_shape_problems(request, _shape_of(operation, "Request", "Input"), ""))
+    shapes = shapes or service_shapes()
+    problems = list(_shape_problems(shapes, request, _shape_of(shapes, operation, "Request", "Input"), ""))
     if problems := problems or list(rules(request)):
         raise UsageError(
             "SageMaker would refuse this request:\n"
@@ -51,16 +65,16 @@ def validate(
 
 def echoed(request: Mapping[str, Any], operation: str) -> dict[str, Any]:
     """The request's fields that a description, such as DescribeTrainingJob's, repeats."""
-    members = service_shapes()[_shape_of(operation, "Response", "Output")]["members"]
+    members = service_shapes()[_shape_of(service_shapes(), operation, "Response", "Output")]["members"]
     return {field: copy.deepcopy(value) for field, value in request.items() if field in members}
 
 
-def _shape_of(operation: str, *endings: str) -> str:
-    return next(operation + ending for ending in endings if operation + ending in service_shapes())
+def _shape_of(shapes: Shapes, operation: str, *endings: str) -> str:
+    return next(operation + ending for ending in endings if operation + ending in shapes)
 
 
-def _shape_problems(value: Any, shape_name: str, field: str) -> Iterator[str]:
-    shape = service_shapes()[shape_name]
+def _shape_problems(shapes: Shapes, value: Any, shape_name: str, field: str) -> Iterator[str]:
+    shape = shapes[shape_name]
     kind = shape["type"]
     if kind not in _PYTHON_TYPES:
         return
@@ -68,35 +82,35 @@ def _shape_problems(value: Any, shape_name: str, field: str) -> Iterator[str]:
     if not isinstance(value, expected) or (isinstance(value, bool) and kind != "boolean"):
         yield f"{field} must be {wording}, not {_brief(value)}."
     elif kind == "structure":
-        yield from _structure_problems(value, shape, field)
+        yield from _structure_problems(shapes, value, shape, field)
     elif kind == "string":
         yield from _string_problems(value, shape, field)
     elif kind in ("integer", "long"):
         yield from _range_problems(value, shape, f"{field} is {value}")
     elif kind in ("list", "map"):
-        yield from _collection_problems(value, shape, field)
+        yield from _collection_problems(shapes, value, shape, field)
 
 
-def _structure_problems(value: Any, shape: Mapping[str, Any], field: str) -> Iterator[str]:
+def _structure_problems(shapes: Shapes, value: Any, shape: Mapping[str, Any], field: str) -> Iterator[str]:
     prefix = f"{field}." if field else ""
     for name, member in value.items():
         if name in shape["members"]:
-            yield from _shape_problems(member, shape["members"][name]["shape"], prefix + name)
+            yield from _shape_problems(shapes, member, shape["members"][name]["shape"], prefix + name)
         else:
             yield f"{prefix}{name} is not a field. {did_you_mean(str(name), shape['members'])}".rstrip()
     yield from (f"{prefix}{name} is missing." for name in shape.get("required", ()) if name not in value)
 
 
-def _collection_problems(value: Any, shape: Mapping[str, Any], field: str) -> Iterator[str]:
+def _collection_problems(shapes: Shapes, value: Any, shape: Mapping[str, Any], field: str) -> Iterator[str]:
     if too_many := list(_range_problems(len(value), shape, f"{field} has {len(value)} entries")):
         yield from too_many
     elif shape["type"] == "list":
         for index, item in enumerate(value):
-            yield from _shape_problems(item, shape["member"]["shape"], f"{field}[{index}]")
+            yield from _shape_problems(shapes, item, shape["member"]["shape"], f"{field}[{index}]")
     else:
         for key, item in value.items():
-            yield from _shape_problems(key, shape["key"]["shape"], f"The {field} key {_brief(key)}")
-            yield from _shape_problems(item, shape["value"]["shape"], f"{field}[{_brief(key)}]")
+            yield from _shape_problems(shapes, key, shape["key"]["shape"], f"The {field} key {_brief(key)}")
+            yield from _shape_problems(shapes, item, shape["value"]["shape"], f"{field}[{_brief(key)}]")
 
 
 def _string_problems(value: Any, shape: Mapping[str, Any], field: str) -> Iterator[str]:

@@ -36,6 +36,8 @@ class JobOptions:
     """Keep each host's whole log here, as <host>.log."""
     watch_channels: bool = False
     """Find out which channels the job reads, for the result's `channels_read`."""
+    max_payload_bytes: int = 6 * 2**20
+    """The most that an endpoint's request or answer may hold."""
     stock_output_layout: bool = False
     """Pack all of /opt/ml/output into output.tar.gz, as stock local mode does, and not only its data folder."""
     s3_client: Any = None

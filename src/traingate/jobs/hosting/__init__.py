@@ -1,0 +1,1 @@
+"""Hosting: a CreateModel request becomes a `serve` container, for an endpoint or for a transform."""

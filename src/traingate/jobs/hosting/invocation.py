@@ -1,0 +1,101 @@
+"""InvokeEndpoint: what may be asked, and what comes back."""
+
+import functools
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from traingate.errors import TraingateError, UsageError
+from traingate.jobs.hosting.diagnosis import Diagnosis
+from traingate.jobs.hosting.exchange import Reply
+from traingate.jobs.hosting.model import only_on_the_service
+from traingate.jobs.names import LOCAL_ACCOUNT, region
+from traingate.jobs.validation import runtime_shapes, validate
+from traingate.text import without_commands
+
+MAX_MESSAGE_CHARACTERS = 2048
+
+
+@dataclass(frozen=True)
+class Answer:
+    body: bytes
+    content_type: str | None
+    custom_attributes: str | None
+    seconds: float = field(compare=False)
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
+
+class ModelError(TraingateError):
+    """The container answered with an error, or not at all. The service reports that as HTTP 424."""
+
+    def __init__(self, endpoint: str, status: int, message: str, diagnosis: Diagnosis | None = None) -> None:
+        self.status = status
+        """The container's own; 0 for a time-out or a lost connection."""
+        self.message = message[:MAX_MESSAGE_CHARACTERS]
+        self.cause = diagnosis.cause if diagnosis else None
+        what = f"answered with status {status}" if status else "gave no answer"
+        problem = f"The endpoint {endpoint} {what}" + (
+            f": {self.message.strip()}" if message.strip() else "."
+        )
+        super().__init__(
+            without_commands(f"{problem}\n{diagnosis.problem}" if diagnosis else problem),
+            diagnosis.remedy if diagnosis else "",
+        )
+        self.response = {
+            "Error": {"Code": "ModelError", "Message": str(self)},
+            "ResponseMetadata": {"HTTPStatusCode": 424},
+            "Message": str(self),
+            "OriginalStatusCode": status,
+            "OriginalMessage": self.message,
+            "LogStreamArn": f"arn:aws:logs:{region()}:{LOCAL_ACCOUNT}:log-group:/aws/sagemaker/Endpoints/{endpoint}",
+        }
+        """As botocore's ClientError holds it."""
+
+
+@functools.cache
+def header_names(shape: str) -> dict[str, str]:
+    """The header of each field of InvokeEndpointInput or InvokeEndpointOutput that is one."""
+    members = runtime_shapes()[shape]["members"]
+    return {
+        name: member["locationName"] for name, member in members.items() if member.get("location") == "header"
+    }
+
+
+def read_invocation(fields: Mapping[str, Any], max_bytes: int) -> tuple[bytes, dict[str, str]]:
+    """Return the body and the headers that reach the container."""
+    validate(fields, "InvokeEndpoint", shapes=runtime_shapes())
+    if "TargetModel" in fields:
+        raise only_on_the_service("TargetModel asks for a multi-model endpoint, which")
+    body = fields["Body"].read(max_bytes + 1) if hasattr(fields["Body"], "read") else fields["Body"]
+    body = body.encode() if isinstance(body, str) else body
+    if not isinstance(body, bytes | bytearray | memoryview):
+        raise UsageError(f"The request is a {type(body).__name__}.", "Serialize it, and send bytes or text.")
+    if len(body) > max_bytes:
+        raise UsageError(
+            f"The request is over an endpoint's limit of {max_bytes:,} bytes.",
+            "Send less at once, or use a transform. Where SageMaker takes more, raise max_payload_bytes.",
+        )
+    headers = {
+        header: fields[name] for name, header in header_names("InvokeEndpointInput").items() if name in fields
+    }
+    for header, value in headers.items():
+        if "\n" in value or "\r" in value:
+            raise UsageError(f"The header {header} holds a line break.", "Remove it.")
+    return bytes(body), headers
+
+
+def response_of(reply: Reply, variant: str) -> dict[str, Any]:
+    """The API has no place for any other header."""
+    from botocore.response import StreamingBody
+
+    names = header_names("InvokeEndpointOutput")
+    return {
+        **{name: value for name, header in names.items() if (value := reply.headers.get(header)) is not None},
+        "InvokedProductionVariant": variant,
+        "Body": StreamingBody(io.BytesIO(reply.body), len(reply.body)),
+        "ResponseMetadata": {"HTTPStatusCode": 200},
+    }

@@ -1,0 +1,218 @@
+"""One `serve` container, from the model's archive to its first pings and its end."""
+
+import dataclasses
+import math
+import socket
+import threading
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+from traingate.daemon.workspace import Workspace
+from traingate.errors import UsageError
+from traingate.images.identity import resolve_image
+from traingate.images.start.trace import StartFault, trace_start
+from traingate.jobs.hosting.diagnosis import MODEL_FOLDER, Diagnosis, StartError, diagnose
+from traingate.jobs.hosting.exchange import PORT, Connections, NoAnswer, Reply
+from traingate.jobs.hosting.health import START_SECONDS, HealthWatch
+from traingate.jobs.hosting.model import container_of, validate_model
+from traingate.jobs.hosting.model_files import lay_out, model_sources
+from traingate.jobs.instances import base_environment, check_architecture, wants_gpus
+from traingate.jobs.names import region
+from traingate.runner.attempt import AbortedError, Attempt, Controls, Ending
+from traingate.runner.background import BackgroundJob
+from traingate.runner.logs import JobLog
+from traingate.runner.options import JobOptions
+from traingate.runner.results import HostResult
+from traingate.runner.run import disk_errors, run_attempt
+from traingate.runner.spec import HostSpec, RunSpec, check_options
+from traingate.runner.storage import Storage
+from traingate.runner.threads import start_thread
+
+__all__ = ["NoAnswer", "Reply", "Server", "ServerEnding", "StartError"]
+
+GRACE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class ServerEnding:
+    host: HostResult
+    asked: bool
+    """It was stopped, and did not end by itself."""
+
+    def describe(self) -> dict[str, Any]:
+        return {"Running": False, "ExitCode": self.host.exit_code}
+
+
+class Server(BackgroundJob[ServerEnding]):
+    """Making one starts it. `model` is a CreateModel request, and `environment` is added to its own."""
+
+    def __init__(
+        self,
+        model: Mapping[str, Any],
+        *,
+        name: str,
+        options: JobOptions | None = None,
+        instance_type: str = "local",
+        host: str = "algo-1",
+        environment: Mapping[str, str] | None = None,
+        start_seconds: float = START_SECONDS,
+    ) -> None:
+        if not (math.isfinite(start_seconds) and start_seconds > 0):
+            raise UsageError(f"The start limit is {start_seconds}.", "Give a number of seconds above 0.")
+        self._spec = _plan(model, options or JobOptions(), instance_type, host, environment or {})
+        self._sources = model_sources(container_of(model), self._spec.storage)
+        self._host, self._start_seconds, self._controls = host, start_seconds, Controls()
+        self._model_paths: list[str] = []
+        self._attempt: Attempt | None = None
+        self._fault: Diagnosis | None = None
+        self._settled, self._ended = threading.Event(), threading.Event()
+        self.ready = False
+        """Its pings have passed."""
+        self._connections = Connections(self._connect)
+        self.send = self._connections.send
+        super().__init__(name, Workspace(), JobLog(self._spec.options))
+
+    @property
+    def log_tail(self) -> str:
+        return self._log.tail(self._host)
+
+    @property
+    def running(self) -> bool:
+        return not self._ended.is_set()
+
+    def wait_until_ready(self) -> None:
+        """Raise StartError, once all is removed, if the container never becomes healthy."""
+        try:
+            self._settled.wait()
+        except BaseException:
+            self.abort()
+            raise
+        if not self.ready:
+            self.wait()
+            raise AbortedError("The server was stopped before it was ready.")
+
+    def diagnose(self, text: str = "") -> Diagnosis | None:
+        """`text` is the body of an error, which outranks the log."""
+        return diagnose(f"{self.log_tail}\n{text}", self._model_paths)
+
+    def stop(self) -> HostResult | None:
+        """SIGTERM, then SIGKILL after the grace period. Return how it ended, if it had been healthy."""
+        self._connections.close()  # A server may wait for its callers to hang up.
+        self._controls.events.put(Ending.STOPPED)
+        with suppress(StartError, AbortedError):
+            return self.wait().host
+        return None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.abort()
+
+    def _give_up(self) -> None:
+        self._controls.abort()
+
+    def _describe_running(self) -> dict[str, Any]:
+        return {"Running": True}
+
+    def _connect(self, seconds: float) -> socket.socket:
+        if self._attempt is None or self._attempt.door is None:
+            raise ConnectionRefusedError
+        return self._attempt.door.connect(seconds)
+
+    def _work(self) -> ServerEnding:
+        try:
+            with disk_errors(self._workspace), closing(self._connections):
+                self._attempt = Attempt(self._with_model(), self._workspace, self._log, self._controls)
+                return run_attempt(self._attempt, self._conclude, on_start=lambda: start_thread(self._watch))
+        except AbortedError:
+            if self._fault:
+                raise StartError(self._fault, self.log_tail) from None
+            raise
+        finally:
+            self._ended.set()
+            self._settled.set()
+
+    def _with_model(self) -> RunSpec:
+        folders = {MODEL_FOLDER: self._workspace.folder("no-model")}
+        for number, source in enumerate(self._sources):
+            folder = folders[source.target] = self._workspace.path / f"model-{number}"
+            paths = lay_out(source, folder, self._spec.storage, self._controls.raise_if_aborted)
+            if source.target == MODEL_FOLDER:
+                self._model_paths = paths
+        return dataclasses.replace(self._spec, read_only=folders)
+
+    def _watch(self) -> None:
+        assert self._attempt is not None
+        try:
+            watch = HealthWatch(self._connections, self._attempt.hosts[0].container or "", self._ended)
+            self._fault = watch.wait(self._start_seconds, self.diagnose)
+        except BaseException as error:
+            self._controls.events.put(error)
+            return
+        if self._fault:
+            self._controls.abort()
+        else:
+            self.ready = True
+            self._settled.set()
+
+    def _conclude(self, attempt: Attempt) -> ServerEnding:
+        self._ended.set()
+        ending = ServerEnding(attempt.hosts[0].result(), attempt.ending is Ending.STOPPED)
+        if not self.ready and not ending.asked:
+            raise StartError(self._why_it_exited(ending.host), self.log_tail)
+        return ending
+
+    def _why_it_exited(self, host: HostResult) -> Diagnosis:
+        try:
+            trace_start(self._spec.image, "serve")
+        except StartFault as fault:
+            if host.start_error or host.exit_code in (1, 2, 126, 127, 255):
+                return Diagnosis("cannot-start", fault.problem, fault.remedy)
+        if host.start_error:
+            return Diagnosis(
+                "cannot-start", f"`serve` cannot start: {host.start_error}", "Correct the image."
+            )
+        symptom = f"`serve` ended with {host.ending} before /ping had passed."
+        if found := self.diagnose():
+            return found.after(symptom)
+        remedy = (
+            "Its log tells why." if host.exit_code else "Keep the server in the foreground, as with `exec`."
+        )
+        return Diagnosis("exited", symptom, remedy)
+
+
+def _plan(
+    model: Mapping[str, Any],
+    options: JobOptions,
+    instance_type: str,
+    host: str,
+    environment: Mapping[str, str],
+) -> RunSpec:
+    validate_model(model)
+    # The hosts of a transform share their options, and each is a run of its own.
+    options = dataclasses.replace(
+        options, grace_seconds=min(options.grace_seconds, GRACE_SECONDS), start_delays={}, host_order=()
+    )
+    check_options(options, [host])
+    container, isolated = container_of(model), bool(model.get("EnableNetworkIsolation"))
+    image = resolve_image(container["Image"])
+    check_architecture(image, instance_type, "The instance type")
+    return RunSpec(
+        image=image,
+        command=[*image.entrypoint, "serve"],
+        environment={
+            **base_environment(options, isolated),
+            "AWS_DEFAULT_REGION": region(),
+            **container.get("Environment", {}),
+            **environment,
+        },
+        hosts=[HostSpec(host, wants_gpus(instance_type, options))],
+        options=options,
+        storage=Storage(options.s3_client),
+        isolated=isolated,
+        hostname=container.get("ContainerHostname"),
+        port=PORT,
+    )
