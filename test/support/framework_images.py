@@ -1,4 +1,4 @@
-"""Images of PyTorch, Hugging Face, scikit-learn and XGBoost."""
+"""Images of PyTorch, Hugging Face, scikit-learn and XGBoost, and of other people's servers."""
 
 import hashlib
 import os
@@ -57,6 +57,24 @@ COPY --from=0 /opt/conda /opt/conda
 ENV PATH=/opt/conda/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 """
 
+_MODEL_SERVER = """
+RUN mkdir -p /usr/share/man/man1 && apt-get update \\
+    && apt-get install --yes --no-install-recommends openjdk-17-jre-headless
+COPY host /build/host
+RUN PIP_CONFIG_FILE=/build/host/pip.conf pip install --no-cache-dir --progress-bar off \\
+    sagemaker-inference==1.10.1 multi-model-server==1.1.11 'setuptools<81' && rm -r /build
+ENV AWS_EC2_METADATA_DISABLED=true
+"""
+
+_BARE_NGINX = """
+RUN apt-get update && apt-get install --yes --no-install-recommends nginx && mkdir -p /bare/tmp \\
+    && cp --parents --dereference /usr/sbin/nginx $(ldd /usr/sbin/nginx | grep -o '/[^ ]*') /bare \\
+    && mkdir -p /bare/var/lib/nginx /bare/etc && cp /etc/passwd /etc/group /bare/etc
+
+FROM scratch
+COPY --from=0 /bare /
+"""
+
 
 def catalogue_base(name):
     """One of resources/defects/bases, which stays for the next run."""
@@ -79,6 +97,16 @@ def current_frameworks_image():
 def tabular_image():
     """scikit-learn and XGBoost on a home-made launcher, which is quick enough to build for CI."""
     return _build("tabular", catalogue_base("python"), _WHEELS)
+
+
+def model_server_image():
+    """AWS's inference toolkit on multi-model-server."""
+    return _build("model-server", catalogue_base("python"), _MODEL_SERVER)
+
+
+def bare_nginx_image():
+    """nginx and its libraries, with no shell, no Python and nothing else."""
+    return _build("bare-nginx", catalogue_base("debian"), _BARE_NGINX)
 
 
 def conda_image(*packages):

@@ -18,7 +18,8 @@ from traingate.text import without_commands
 
 COMMANDS = {
     "build": "build a TensorFlow training image",
-    "run": "run a training job as SageMaker would",
+    "run": "run a training, processing or transform job as SageMaker would",
+    "serve": "serve a model as a SageMaker endpoint would",
     "inspect": "verify what is inside a model.tar.gz",
     "export": "convert a Keras HDF5 model to a keras-js file",
     "golden": "record, replay or show models that later images must still run",

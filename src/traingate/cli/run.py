@@ -2,19 +2,31 @@
 
 import argparse
 import json
-import re
 import sys
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from traingate.cli.values import pairs_of, size_in_bytes
 from traingate.errors import ExitStatus, UsageError
-from traingate.jobs import JobOptions, JobResult, build_request, start_job
+from traingate.jobs import (
+    JobOptions,
+    JobResult,
+    ProcessingResult,
+    TransformResult,
+    build_request,
+    model_request,
+    start_job,
+    start_processing_job,
+    start_transform_job,
+)
 from traingate.jobs.names import Request
-from traingate.jobs.request_file import read_request
+from traingate.jobs.request_file import kind_of, read_request
 from traingate.remote import service_options
+from traingate.runner.background import BackgroundJob
 from traingate.runner.logs import print_log
-from traingate.text import without_commands
+from traingate.text import some, without_commands
 
 _JOB_FLAGS: dict[str, dict[str, Any]] = {
     "--output": {"metavar": "DIR", "help": "the folder, or s3:// prefix, for model.tar.gz and output.tar.gz"},
@@ -39,16 +51,28 @@ _JOB_FLAGS: dict[str, dict[str, Any]] = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("image", nargs="?", metavar="IMAGE", help="a local image")
-    parser.add_argument("--request", metavar="FILE", help="a CreateTrainingJob request, in place of IMAGE")
-    parser.add_argument("--json", action="store_true", help="print the result as DescribeTrainingJob does")
+    parser.add_argument(
+        "--request",
+        metavar="FILE",
+        help="the JSON of CreateTrainingJob, CreateProcessingJob or CreateTransformJob",
+    )
+    parser.add_argument("--json", action="store_true", help="print the result as the service describes it")
+    add = parser.add_argument_group("the model of a transform request").add_argument
+    add("--model", metavar="PATH", help="with IMAGE: a model.tar.gz, a folder of the model's files, or s3://")
+    add("--model-request", metavar="FILE", help="the JSON of CreateModel, in place of IMAGE and --model")
     job = parser.add_argument_group("the job, with IMAGE")
     for flag, details in _JOB_FLAGS.items():
         job.add_argument(flag, **details)
     add = parser.add_argument_group("the local runner").add_argument
     add("--grace", metavar="SECONDS", type=float, default=120, help="from SIGTERM to SIGKILL (default: 120)")
     add("--no-init", action="store_true", help="make the image's own program PID 1")
-    add("--shm-size", metavar="SIZE", type=_size, help="of /dev/shm, such as 2g (default: half the memory)")
-    add("--memory", metavar="SIZE", type=_size, help="each host's memory limit")
+    add(
+        "--shm-size",
+        metavar="SIZE",
+        type=size_in_bytes,
+        help="of /dev/shm, such as 2g (default: half the memory)",
+    )
+    add("--memory", metavar="SIZE", type=size_in_bytes, help="each host's memory limit")
     add(
         "--gpus", action="store_const", const=True, help="ask Docker for the GPUs, whatever the instance type"
     )
@@ -62,23 +86,65 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    service = service_options.backend_from(arguments)
-    request, options = _request(arguments), _options(arguments)
-    result = (service.start_job if service else start_job)(request, options).wait()
+    result = _start(arguments).wait()
     print(_summary(result), file=sys.stderr if arguments.json else sys.stdout)
     if arguments.json:
         print(json.dumps(result.describe(), indent=2, default=datetime.isoformat))
     return ExitStatus.GOOD if result.succeeded else ExitStatus.FAILED
 
 
-def _request(arguments: argparse.Namespace) -> Request:
+def _start(arguments: argparse.Namespace) -> BackgroundJob[Any]:
+    service = service_options.backend_from(arguments)
+    request = _from_flags(arguments) if arguments.request is None else read_request(arguments.request)
+    kind, options = kind_of(request), _options(arguments)
     if arguments.request is not None:
-        given = [flag for flag in _JOB_FLAGS if getattr(arguments, flag[2:].replace("-", "_")) is not None]
-        if extra := arguments.image or next(iter(given), None):
-            raise UsageError(
-                f"--request describes the whole job, so {extra} has no place.", "Put it in the request."
-            )
-        return read_request(arguments.request)
+        _refuse_flags(arguments, kind)
+    if kind != "transform" and (arguments.model is not None or arguments.model_request is not None):
+        raise UsageError(
+            "--model and --model-request belong to a transform.", "Give its JSON with --request."
+        )
+    if kind == "training":
+        return (service.start_job if service else start_job)(request, options)
+    if service:
+        raise UsageError(
+            f"Only training jobs are sent to SageMaker, and this is a {kind} job.", "Run it here."
+        )
+    if kind == "processing":
+        return start_processing_job(request, options)
+    return start_transform_job(request, _model(arguments, request), options)
+
+
+def _refuse_flags(arguments: argparse.Namespace, kind: str) -> None:
+    given = [flag for flag in _JOB_FLAGS if getattr(arguments, flag[2:].replace("-", "_")) is not None]
+    if kind == "transform" and arguments.model_request is None:
+        given = [flag for flag in given if flag not in ("--env", "--isolated")]  # These describe its model.
+    elif arguments.image or (kind == "transform" and arguments.model):
+        given.insert(0, arguments.image or "--model")
+    if given:
+        raise UsageError(
+            f"--request describes the whole job, so {given[0]} has no place.", "Put it in the request."
+        )
+
+
+def _model(arguments: argparse.Namespace, request: Request) -> Request:
+    if arguments.model_request is not None:
+        return read_request(arguments.model_request, "create-model")
+    if not arguments.image:
+        raise UsageError(
+            "A transform request gives only its model's name, and there is no account to look that up in.",
+            "Add IMAGE --model PATH, or --model-request FILE with the JSON of CreateModel.",
+        )
+    name = request.get("ModelName")
+    return model_request(
+        arguments.image,
+        model=arguments.model,
+        environment=pairs_of(arguments.env, "--env"),
+        isolated=bool(arguments.isolated),
+        name=name if isinstance(name, str) else None,
+    )
+
+
+def _from_flags(arguments: argparse.Namespace) -> Request:
     if not arguments.image or not arguments.output:
         raise UsageError("There is no job to run.", "Give IMAGE and --output DIR, or --request FILE.")
     request = build_request(
@@ -86,23 +152,25 @@ def _request(arguments: argparse.Namespace) -> Request:
         output=arguments.output,
         script=arguments.script,
         source_dir=arguments.source_dir,
-        inputs=_pairs(arguments.input, "--input"),
+        inputs=pairs_of(arguments.input, "--input"),
         input_mode=arguments.input_mode or "File",
         hosts=1 if arguments.hosts is None else arguments.hosts,
         instance_type=arguments.instance_type or "local",
-        environment=_pairs(arguments.env, "--env"),
-        metrics=_pairs(arguments.metric, "--metric"),
+        environment=pairs_of(arguments.env, "--env"),
+        metrics=pairs_of(arguments.metric, "--metric"),
         isolated=bool(arguments.isolated),
         max_seconds=arguments.max_seconds,
         checkpoints=arguments.checkpoints,
     )
-    request["HyperParameters"] |= _pairs(arguments.hyperparameter, "--hyperparameter")
+    request["HyperParameters"] |= pairs_of(arguments.hyperparameter, "--hyperparameter")
     return request
 
 
 def _options(arguments: argparse.Namespace) -> JobOptions:
     try:
-        delays = {host: float(text) for host, text in _pairs(arguments.start_delay, "--start-delay").items()}
+        delays = {
+            host: float(text) for host, text in pairs_of(arguments.start_delay, "--start-delay").items()
+        }
     except ValueError as error:
         raise UsageError(f"--start-delay: {error}.", "Write it as algo-2=5.") from error
     return JobOptions(
@@ -120,29 +188,19 @@ def _options(arguments: argparse.Namespace) -> JobOptions:
     )
 
 
-def _pairs(items: list[str] | None, flag: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for item in items or ():
-        name, equals, value = item.partition("=")
-        if not name or not equals or (not value and flag == "--input"):
-            raise UsageError(f"{flag} {item!r} lacks a name or a value.", f"Write it as {flag} NAME=VALUE.")
-        if name in pairs:
-            raise UsageError(f"{flag} {name} is given twice.", "Keep one of them.")
-        pairs[name] = value
-    return pairs
+def _summary(result: JobResult | ProcessingResult | TransformResult) -> str:
+    return "\n".join([result.explain(), *map(without_commands, _results(result))])
 
 
-def _size(text: str) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)(?:([kmg])i?)?b?", text.lower())
-    if not match:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a size; write it as 512m or 2g")
-    return int(float(match[1]) * 1024 ** " kmg".index(match[2] or " "))
-
-
-def _summary(result: JobResult) -> str:
-    lines = [f"Metric {name}: {value:g}" for name, value in result.metrics.items()]
-    if result.model_path or (result.succeeded and not result.model_uri.startswith("file://")):
-        lines.append(f"Model: {result.model_path or result.model_uri}")
-    if result.output_path:
-        lines.append(f"Output: {result.output_path}")
-    return "\n".join([result.explain(), *map(without_commands, lines)])
+def _results(result: JobResult | ProcessingResult | TransformResult) -> Iterator[str]:
+    if isinstance(result, ProcessingResult):
+        yield from (f"Output {name}: {uri.removeprefix('file://')}" for name, uri in result.outputs.items())
+    elif isinstance(result, TransformResult):
+        if result.outputs:
+            yield f"Output: {some([uri.removeprefix('file://') for uri in result.outputs])}"
+    else:
+        yield from (f"Metric {name}: {value:g}" for name, value in result.metrics.items())
+        if result.model_path or (result.succeeded and not result.model_uri.startswith("file://")):
+            yield f"Model: {result.model_path or result.model_uri}"
+        if result.output_path:
+            yield f"Output: {result.output_path}"

@@ -1,8 +1,9 @@
-"""Fixtures that read and load what a job saved."""
+"""Fixtures that read, load and serve what a job saved."""
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from subprocess import CompletedProcess
 
     from traingate.artifacts import ModelArchive
+    from traingate.jobs import Endpoint, JobOptions
     from traingate.probes.models import LoadedModel
 
 # What an output folder holds when its last job saved no model.
@@ -67,20 +69,68 @@ def run_in_image(request: pytest.FixtureRequest) -> Callable[..., "CompletedProc
     return run
 
 
+@pytest.fixture
+def endpoint(request: pytest.FixtureRequest, processor: str) -> Iterator[Callable[..., "Endpoint"]]:
+    """endpoint(output) serves that artifact in the image until the test ends, and returns once /ping passes."""
+    with ExitStack() as endpoints:
+
+        def serve(
+            output: Any = None,
+            *,
+            image: str | None = None,
+            environment: Mapping[str, str] | None = None,
+            isolated: bool = False,
+            start_seconds: float | None = None,
+            options: "JobOptions | None" = None,
+        ) -> "Endpoint":
+            __tracebackhide__ = True
+            from traingate.jobs import JobOptions, model_request, start_endpoint
+            from traingate.runner.logs import print_log
+
+            model = model_request(
+                image or request.getfixturevalue("image_uri"),
+                model=None if output is None else _served_from(output),
+                environment=environment,
+                isolated=isolated,
+            )
+            options = options or JobOptions(on_log=print_log, gpus=processor == "gpu")
+            started = endpoints.enter_context(
+                start_endpoint(model, options=options, start_seconds=start_seconds)
+            )
+            started.wait_until_ready()
+            return started
+
+        yield serve
+
+
+def _served_from(output: Any) -> str:
+    __tracebackhide__ = True
+    place = _place_of(output)
+    packed = Path(place, "model.tar.gz")
+    return str(packed if packed.is_file() else place)
+
+
 def _archive_of(output: Any) -> "ModelArchive":
     __tracebackhide__ = True
     from traingate.artifacts import ModelArchive
 
+    return output if isinstance(output, ModelArchive) else ModelArchive(_place_of(output))
+
+
+def _place_of(output: Any) -> str | Path:
+    __tracebackhide__ = True
+    from traingate.artifacts import ModelArchive
+
     if isinstance(output, ModelArchive):
-        return output
+        return output.location
     if hasattr(output, "model_path") and hasattr(output, "explain"):
         if output.model_path is None and not output.model_uri.startswith("s3://"):
             raise _nothing_saved(f"The job saved no model.\n{output.explain()}")
-        return ModelArchive(output.model_path or output.model_uri)
+        return Path(output.model_path) if output.model_path else str(output.model_uri)
     place = output if isinstance(output, str | os.PathLike) else output.model_data
     # An estimator gives an uncompressed model as a data source.
     location = os.fspath(place["S3DataSource"]["S3Uri"] if isinstance(place, dict) else place)
-    return ModelArchive(location if location.startswith("s3://") else _local_artifact(location))
+    return location if location.startswith("s3://") else _local_artifact(location)
 
 
 def _local_artifact(location: str) -> Path:

@@ -5,7 +5,7 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from enum import Enum
@@ -18,8 +18,9 @@ from traingate.runner.host import HostRun
 from traingate.runner.layout import HostLayout
 from traingate.runner.logs import JobLog
 from traingate.runner.network import JobNetwork
-from traingate.runner.results import Status
+from traingate.runner.results import HostResult, Status
 from traingate.runner.spec import RunSpec
+from traingate.runner.syncing import link_notice
 from traingate.runner.threads import side_by_side, start_thread
 from traingate.runner.watching import ChannelWatch
 
@@ -201,6 +202,13 @@ class Attempt:
                 host.signal("SIGKILL")
             self._kill_at = now + _SYNC_SECONDS
 
+    def failure_reason(self, hosts: Sequence[HostResult]) -> str:
+        if self.data_fault:
+            return self.data_fault
+        host = next(host for host in hosts if host.name == self.first_failed)
+        said = (host.failure_text or "").strip() or host.start_error
+        return f"AlgorithmError: {said or f'{host.name} ended with {host.ending}'}"
+
     @property
     def hosts_by_number(self) -> list[HostRun]:
         return sorted(self.hosts, key=lambda host: (len(host.name), host.name))
@@ -209,10 +217,17 @@ class Attempt:
         """Each host's copy of a folder."""
         return {host.name: place for host in self.hosts_by_number if (place := host.layout.place(target))}
 
-    def sync(self) -> None:
-        for host in self.hosts:
-            for folder in host.layout.synced:
-                folder.sync()
+    def sync(self, *, everything: bool = False) -> None:
+        """The first host goes last, so that its file stands where several wrote one path."""
+        for host in reversed(self.hosts_by_number):
+            for synced, folder in host.layout.synced:
+                if synced.continuous or everything:
+                    folder.sync()
+
+    @property
+    def link_notices(self) -> list[str]:
+        folders = (folder for host in self.hosts for _, folder in host.layout.synced)
+        return [link_notice(link) for folder in folders for link in folder.removed_links]
 
     def remove_network(self) -> None:
         try:

@@ -22,7 +22,7 @@ class HostLayout:
         self._raise_if_aborted = raise_if_aborted
         self._spec, self._host, self._root = spec, host, make_shared_folder(root)
         self.mounts = [Mount(source, target) for target, source in spec.read_only.items()]
-        self.synced: list[SyncedFolder] = []
+        self.synced: list[tuple[Synced, SyncedFolder]] = []
         for target in spec.folders:
             self._folder(target)
 
@@ -62,7 +62,7 @@ class HostLayout:
             if self._host.name in channel.receivers:
                 self._add_channel(channel, cleanup, fail, watch)
         for synced in self._spec.synced:
-            self.synced.append(cleanup.enter_context(closing(self._synced_folder(synced))))
+            self.synced.append((synced, cleanup.enter_context(closing(self._synced_folder(synced)))))
         if len(self._spec.hosts) > 1:
             _write_shared(self._root / "hosts", _LOOPBACK_NAMES)
             self.mounts.append(Mount(self._root / "hosts", "/etc/hosts", writable=True))

@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 from isal import igzip_threaded
 
 from traingate.runner.storage import CHUNK_BYTES, refuse_too_deep
+from traingate.text import some
 
 _THREADS_PAY_FROM_BYTES = 16 * 2**20
 _MAX_THREADS = 8
@@ -39,6 +40,19 @@ class MergedTree:
     @property
     def links(self) -> list[str]:
         return [name for name, entry in self.entries.items() if stat.S_ISLNK(entry.mode)]
+
+    def warnings(self, subject: str, *, links: str) -> list[str]:
+        """`links` says what becomes of them."""
+        clashes = [f"{name} ({', '.join(hosts)})" for name, hosts in self.clashes.items()]
+        return [
+            f"{subject} has {what}: {some(names)}."
+            for names, what in (
+                (clashes, "paths where hosts wrote different content; the first host's is kept"),
+                (self.links, f"links, {links}"),
+                (self.special_files, "special files, which are left out"),
+            )
+            if names
+        ]
 
 
 def merge_folders(folders: Mapping[str, Path], what: str = "The folder") -> MergedTree:

@@ -24,12 +24,14 @@ class HostSpec:
 
 @dataclass(frozen=True)
 class Synced:
-    """A folder that is kept copied to storage while the run lasts."""
+    """A folder whose files are copied to storage."""
 
     target: str
     uri: str
     restore: Callable[[str], bool] | None = None
     """Which of the stored objects, by URI, the folder starts with."""
+    continuous: bool = True
+    """It is copied each second while the run lasts, and not only at its end."""
 
 
 @dataclass(frozen=True, kw_only=True)

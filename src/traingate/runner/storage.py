@@ -12,8 +12,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO
 
 from traingate import aws
+from traingate.daemon.workspace import Workspace
 from traingate.errors import TraingateError, UndecidedError, UsageError
-from traingate.files import MAX_DEPTH, MAX_PATH_BYTES, replacing, too_deep
+from traingate.files import MAX_DEPTH, MAX_PATH_BYTES, partial_name, replacing, too_deep
 from traingate.text import shortened
 
 _FICLONE = 0x40049409  # Linux's reflink request; the fcntl module names it only from Python 3.12.
@@ -33,6 +34,12 @@ def local_path(uri: str) -> Path | None:
 
 def join(uri: str, *parts: str) -> str:
     return "/".join([uri.removesuffix("/"), *parts])
+
+
+def note_partials(workspace: Workspace, uri: str, *, nested: bool = True) -> None:
+    """Let `clean` find what a killed run was still writing in a user's folder."""
+    if folder := local_path(uri):
+        workspace.note("partials", {"folder": str(folder), "pattern": "**/" * nested + partial_name("*")})
 
 
 def refuse_too_deep(relative_path: str, what: str, error: type[TraingateError] = UndecidedError) -> None:

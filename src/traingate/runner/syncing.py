@@ -1,4 +1,4 @@
-"""Keep a container's folder copied to storage while it runs: checkpoints and TensorBoard files."""
+"""Keep a container's folder copied to storage, such as checkpoints or a processing job's output."""
 
 import os
 import stat
@@ -40,7 +40,8 @@ class SyncedFolder:
         self._descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         self.removed_links: list[Path] = []
         self._stored: dict[str, _Version] = {}
-        self._stored = self._scan(upload=False)
+        if restored:
+            self._stored = self._scan(upload=False)
 
     def sync(self) -> None:
         """Upload what changed, and delete what this host deleted."""

@@ -13,7 +13,6 @@ from traingate.runner.attempt import Attempt, Controls, Ending
 from traingate.runner.host import HostRun
 from traingate.runner.logs import JobLog
 from traingate.runner.run import disk_errors, run_attempt
-from traingate.runner.syncing import link_notice
 
 FAILURE_CHARACTERS = 1024
 
@@ -53,8 +52,7 @@ class Execution:
                 f"The job's checkpoints or TensorBoard files could not be stored: {error}.",
                 "Check the space and permissions of their folder.",
             )
-        folders = [folder for host in attempt.hosts for folder in host.layout.synced]
-        self._notices += [link_notice(link) for folder in folders for link in folder.removed_links]
+        self._notices += attempt.link_notices
         return None
 
     def _conclude(self, attempt: Attempt) -> None:
@@ -89,7 +87,7 @@ class Execution:
             image_id=plan.spec.image.id,
             status=status,
             secondary_status=attempt.ending.value,
-            failure_reason=_failure_reason(attempt, hosts) if failed else None,
+            failure_reason=attempt.failure_reason(hosts) if failed else None,
             started=self.started,
             ended=datetime.now(UTC),
             command=tuple(plan.spec.command),
@@ -123,11 +121,3 @@ def _host_result(host: HostRun) -> HostResult:
 def _read_in_any(attempts: list[dict[str, bool]]) -> dict[str, bool]:
     unread = {name: False for name in attempts[0] if all(name in reads for reads in attempts)}
     return unread | {name: True for reads in attempts for name in reads if reads[name]}
-
-
-def _failure_reason(attempt: Attempt, hosts: tuple[HostResult, ...]) -> str:
-    if attempt.data_fault:
-        return attempt.data_fault
-    host = next(host for host in hosts if host.name == attempt.first_failed)
-    said = (host.failure_text or "").strip() or host.start_error
-    return f"AlgorithmError: {said or f'{host.name} ended with {host.ending}'}"

@@ -16,8 +16,7 @@ from traingate.files import partial_name, replacing
 from traingate.jobs.result import ArchiveName, Clash, Status
 from traingate.jobs.training.places import output_uri
 from traingate.runner.packing import MergedTree, merge_folders, write_archive
-from traingate.runner.storage import CHUNK_BYTES, Storage, clone_file, join, local_path
-from traingate.text import some
+from traingate.runner.storage import CHUNK_BYTES, Storage, clone_file, join, local_path, note_partials
 
 Fate = Literal["replace", "set aside", "keep"]
 """What becomes of an earlier result that is in this job's way."""
@@ -43,13 +42,9 @@ def fate_of_earlier_model(status: Status, *, doubtful: bool = False) -> Fate:
 
 
 def note_destinations(request: Mapping[str, Any], workspace: Workspace) -> None:
-    """Let `clean` find what a killed run was still writing in the user's folders."""
-    places = [(request["OutputDataConfig"]["S3OutputPath"], "")]
+    note_partials(workspace, request["OutputDataConfig"]["S3OutputPath"], nested=False)
     for section, key in (("CheckpointConfig", "S3Uri"), ("TensorBoardOutputConfig", "S3OutputPath")):
-        places.append((request.get(section, {}).get(key, ""), "**/"))
-    for uri, depth in places:
-        if folder := local_path(uri):
-            workspace.note("partials", {"folder": str(folder), "pattern": depth + partial_name("*")})
+        note_partials(workspace, request.get(section, {}).get(key, ""))
 
 
 @dataclass
@@ -64,7 +59,8 @@ class OutputWriter:
         packed = self.request["OutputDataConfig"].get("CompressionType") != "NONE"
         delivery = Delivery(output_uri(self.request, kind), saved=not tree.empty)
         delivery.clashes = [Clash(kind, name, tuple(hosts)) for name, hosts in tree.clashes.items()]
-        delivery.warnings = _tree_warnings(kind, tree, packed)
+        links = "which hosting may refuse to unpack" if packed else "which are left out"
+        delivery.warnings = tree.warnings(f"The {kind} folder", links=links)
         path = self._make_room(delivery, earlier)
         if tree.empty:
             return delivery
@@ -146,17 +142,3 @@ def _set_aside(path: Path, delivery: Delivery) -> None:
     names = (path.with_name(f"{path.name}.previous-{number}") for number in itertools.count(1))
     aside = path.rename(next(name for name in names if not os.path.lexists(name)))
     delivery.warnings.append(f"The earlier {path.name} is not this job's, and is now {aside}.")
-
-
-def _tree_warnings(kind: ArchiveName, tree: MergedTree, packed: bool) -> list[str]:
-    clashes = [f"{name} ({', '.join(hosts)})" for name, hosts in tree.clashes.items()]
-    links = "links, which hosting may refuse to unpack" if packed else "links, which are left out"
-    return [
-        f"The {kind} folder has {what}: {some(names)}."
-        for names, what in (
-            (clashes, "paths where hosts wrote different content; the first host's is kept"),
-            (tree.links, links),
-            (tree.special_files, "special files, which are left out"),
-        )
-        if names
-    ]

@@ -1,0 +1,1 @@
+"""Processing: a CreateProcessingJob request becomes a `RunSpec`, and the run becomes a result."""

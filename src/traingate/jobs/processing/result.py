@@ -1,0 +1,68 @@
+"""What a processing job did."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from traingate.jobs.names import arn
+from traingate.jobs.validation import echoed
+from traingate.runner.results import HostResult, Status, account_of
+from traingate.text import shortened, without_commands
+
+
+def describe_running(
+    request: Mapping[str, Any], started: datetime, *, stopping: bool = False
+) -> dict[str, Any]:
+    return {
+        **echoed(request, "DescribeProcessingJob"),
+        "ProcessingJobArn": arn("processing-job", request["ProcessingJobName"]),
+        "ProcessingJobStatus": "Stopping" if stopping else "InProgress",
+        "CreationTime": started,
+        "ProcessingStartTime": started,
+        "LastModifiedTime": started,
+    }
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ProcessingResult:
+    name: str
+    request: Mapping[str, Any]
+    status: Status
+    failure_reason: str | None
+    exit_message: str | None
+    """The first 1 KB of what the hosts wrote to /opt/ml/output/message."""
+    started: datetime
+    ended: datetime
+    hosts: tuple[HostResult, ...]
+    outputs: Mapping[str, str]
+    """The location of each output that got a file, by its name."""
+    warnings: tuple[str, ...]
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == "Completed"
+
+    def explain(self) -> str:
+        lines = [
+            f"Processing job {self.name}: {self.status}",
+            *([f"Reason: {self.failure_reason}"] if self.failure_reason else []),
+            *([f"Exit message: {self.exit_message.strip()}"] if self.exit_message else []),
+            *account_of(self.hosts),
+            *(f"Warning: {shortened(warning, 2000)}" for warning in self.warnings),
+        ]
+        return without_commands("\n".join(lines))
+
+    def describe(self) -> dict[str, Any]:
+        """Return the result in the shape of DescribeProcessingJob."""
+        return {
+            **describe_running(self.request, self.started),
+            "ProcessingJobStatus": self.status,
+            **({"FailureReason": self.failure_reason} if self.failure_reason else {}),
+            **({"ExitMessage": self.exit_message} if self.exit_message else {}),
+            "ProcessingEndTime": self.ended,
+            "LastModifiedTime": self.ended,
+        }
+
+    def __repr__(self) -> str:
+        return f"<ProcessingResult {self.name} {self.status}>"
