@@ -112,6 +112,8 @@ class Instance:
                 if self._filters.changes_answers:
                     self._filters.join_and_filter(batch, answer, result)
             except ObjectError as error:
+                if self._splitter.split_type == "None":
+                    raise
                 raise ObjectError(f"{error} The request held {self._splitter.name(batch)}.") from error
             unless_returned.pop_all()
             return result

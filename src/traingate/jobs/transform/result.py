@@ -74,7 +74,7 @@ class TransformResult:
         if problem := next((problem for started, problem in diagnoses if not started), None):
             return shortened(f"AlgorithmError: {problem}", _MAX_REASON)
         first, others = self.failures[0], len(self.failures) - 1
-        diagnosis = "".join(f" {problem}" for _, problem in diagnoses[:1])
+        diagnosis = "".join(f" About the server: {problem}" for _, problem in diagnoses[:1])
         rest = f" {others:,} more of the objects failed." if others else ""
         return (
             shortened(f"ClientError: {first.uri}: {first.reason}{diagnosis}", _MAX_REASON - len(rest)) + rest

@@ -53,8 +53,6 @@ class Splitter:
 
     def name(self, batch: Batch) -> str:
         """Such as "lines 1 to 20"."""
-        if self.split_type == "None":
-            return "the whole object"
         last = batch.first + batch.records - 1
         return f"{self._unit}s {batch.first:,} to {last:,}" if batch.records > 1 else f"{self._unit} {last:,}"
 
