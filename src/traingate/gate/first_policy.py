@@ -7,6 +7,7 @@ from traingate.checks.core.dispatcher import Dispatcher
 from traingate.checks.core.pool import Pool
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.kind import kind_at_sight
+from traingate.checks.evidence.own_serve import own_serve
 from traingate.checks.evidence.profile import profile
 from traingate.daemon.workspace import Workspace
 from traingate.frameworks.distributions import DISTRIBUTIONS
@@ -46,7 +47,7 @@ format = 1
 # files = ["{model}"]
 # load = "python /app/load.py" # exits 0 if the model in /opt/ml/model loads
 
-[severity]                   # "error", "warning" or "off"
+{serve}[severity]                   # "error", "warning" or "off"
 # "{warning}" = "error"
 
 # [[waivers]]                # with finding = "KEY", it covers just that finding
@@ -54,6 +55,15 @@ format = 1
 # reason = "{reason}"
 # owner = "who will end the waiver"
 # expires = {expires}
+"""
+_SERVE = """\
+[serve]                      # the image has a `serve`; only a request that it answers proves `serves`
+# request = "data/request.csv"
+# content_type = "text/csv"
+# expect = '[0-9]'           # a regex that the answer must hold
+# environment = { SAGEMAKER_PROGRAM = "inference.py" }
+# start_seconds = 480
+
 """
 
 
@@ -63,7 +73,7 @@ def starter_policy(image: Image) -> str:
         subject = Subject(
             image=image, policy=Policy(), pool=pool, workspace=workspace, dispatcher=Dispatcher(pool)
         )
-        kind, facts = kind_at_sight(subject), profile(subject)
+        kind, facts, serves = kind_at_sight(subject), profile(subject), own_serve(subject)
     tensorflow = "tensorflow" in facts.frameworks
     return _TEXT.format(
         kind=_KINDS[kind],
@@ -74,6 +84,7 @@ def starter_policy(image: Image) -> str:
             "mpi",
         ),
         model="1/saved_model.pb" if tensorflow else "model.*",
+        serve=_SERVE if serves else "",
         warning="model.servable" if tensorflow else "image.signals",
         waived="gpu.training" if facts.gpu_evidence else "image.pip-check",
         reason="this machine has no GPU" if facts.gpu_evidence else "why the image may ship all the same",

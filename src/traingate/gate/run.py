@@ -17,6 +17,7 @@ from traingate.checks.evidence.kind import kind_of
 from traingate.checks.evidence.main_job import check_request, main_job
 from traingate.checks.evidence.profile import profile
 from traingate.checks.evidence.survey import layer_scan
+from traingate.checks.serve.setting import check_serving, serving_image
 from traingate.daemon.groups import ContainerGroup
 from traingate.daemon.shutdown import uninterrupted
 from traingate.daemon.workspace import Workspace
@@ -55,6 +56,7 @@ def check_image(
         previous.environment if previous else {},
         policy.job.environment,
         policy.job.hyperparameters,
+        policy.serve.environment,
     ):
         ledger.redactor.learn_settings(settings)
     chosen = [entry for entry in all_checks() if not _why_left_out(entry.id, only, policy)]
@@ -70,6 +72,8 @@ def check_image(
         subject.baseline = replace(subject, image=previous, is_baseline=True) if previous else None
         check_request(subject)
         policy_goldens(subject)  # A damaged one is a mistake in the policy, to be reported now.
+        serves = any(entry.group == "serve" for entry in chosen)
+        server = _serving_record(subject, ledger) if serves else None
         try:
             comparisons = _run(subject, chosen, only, ledger, pytest_options)
             records = _record(subject), _record(subject.baseline) if subject.baseline else None
@@ -83,6 +87,7 @@ def check_image(
     return Verdict(
         image=records[0],
         baseline=records[1],
+        serving_image=server,
         checks=tuple(map(ledger.cleared, ledger.results)),
         jobs=tuple(map(ledger.cleared, sorted(subject.dispatcher.records, key=lambda job: job.started))),
         comparisons=tuple(map(ledger.cleared, comparisons)),
@@ -170,16 +175,25 @@ def _refused_to_start(subject: Subject) -> bool:
     )
 
 
-def _record(subject: Subject) -> ImageRecord:
-    image = subject.image
-    record = ImageRecord(
+def _serving_record(subject: Subject, ledger: Ledger) -> ImageRecord | None:
+    check_serving(subject)
+    image = serving_image(subject)
+    ledger.redactor.learn_settings(image.environment)
+    return None if image.id == subject.image.id else _identity(image)
+
+
+def _identity(image: Image) -> ImageRecord:
+    return ImageRecord(
         reference=image.reference,
         id=image.id,
         diff_ids=tuple(image.diff_ids),
         repo_digests=tuple(image.attributes.get("RepoDigests") or ()),
         size=image.size,
-        kind=if_begun(kind_of, subject) or "",
     )
+
+
+def _record(subject: Subject) -> ImageRecord:
+    record = replace(_identity(subject.image), kind=if_begun(kind_of, subject) or "")
     with suppress(TraingateError):  # The checks that needed these facts have reported it.
         return replace(
             record, frameworks=profile(subject).frameworks, gpu=bool(profile(subject).gpu_evidence)

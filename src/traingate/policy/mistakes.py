@@ -14,6 +14,7 @@ from traingate.text import did_you_mean
 KnownChecks = Mapping[str, bool]
 """The id of each built-in check, and whether it is essential."""
 _SHARES = ("mnist_accuracy", "quantization_loss", "baseline_accuracy_drop")
+_MAX_START_SECONDS = 3600
 
 
 def unknown_name_hint(name: str, policy: Policy, checks: KnownChecks) -> str | None:
@@ -30,7 +31,7 @@ def unknown_name_hint(name: str, policy: Policy, checks: KnownChecks) -> str | N
 def mistakes_in(policy: Policy, checks: KnownChecks) -> Iterator[ShapeError]:
     yield from _names(policy, checks)
     yield from _severities(policy, checks)
-    for find in (_numbers, _paths, _job, _patterns):
+    for find in (_numbers, _paths, _job, _serve, _patterns):
         yield from find(policy)
 
 
@@ -76,6 +77,7 @@ def _numbers(policy: Policy) -> Iterator[ShapeError]:
         ("image", "max_size_mb"): policy.image.max_size_mb,
         ("job", "hosts"): policy.job.hosts,
         ("job", "max_seconds"): policy.job.max_seconds,
+        ("serve", "start_seconds"): policy.serve.start_seconds,
         ("thresholds", "probe_seconds"): policy.thresholds.probe_seconds,
         ("thresholds", "tests_seconds"): policy.thresholds.tests_seconds,
     }
@@ -99,6 +101,7 @@ def _paths(policy: Policy) -> Iterator[ShapeError]:
     for name, channel in (job.inputs or {}).items():
         path = channel.path if isinstance(channel, Channel) else channel
         written["job", "inputs", name] = None if path.startswith("s3://") else path
+    written["serve", "request"] = policy.serve.request
     written.update({("goldens", index): path for index, path in enumerate(policy.goldens)})
     written.update({("tests", index): path.partition("::")[0] for index, path in enumerate(policy.tests)})
     for place, where in written.items():
@@ -124,9 +127,32 @@ def _job(policy: Policy) -> Iterator[ShapeError]:
             yield ShapeError(("job", "hyperparameters", name), "holds a date or a time", "Put it in quotes.")
 
 
+def _serve(policy: Policy) -> Iterator[ShapeError]:
+    serve = policy.serve
+    if serve.image is not None and serve.image.split() != [serve.image]:
+        hint = "Write it as NAME:TAG, or leave it out to serve with the image under test."
+        yield ShapeError(("serve", "image"), "is not the name of an image", hint)
+    if (serve.start_seconds or 0) > _MAX_START_SECONDS:
+        yield ShapeError(("serve", "start_seconds"), f"is over the service's limit of {_MAX_START_SECONDS}")
+    for key in ("content_type", "accept", "expect"):
+        if (value := getattr(serve, key)) is None:
+            continue
+        if serve.request is None:
+            yield ShapeError(("serve", key), "has no effect", "Name the file to send in serve.request.")
+        elif not value.strip():
+            yield ShapeError(("serve", key), "is empty", "Fill it in, or leave it out.")
+        elif key != "expect" and not re.fullmatch(r"[!-~][ -~]{0,1023}", value):
+            hint = "Give a media type, such as text/csv, of at most 1,024 ASCII characters."
+            yield ShapeError(("serve", key), "cannot be sent as a header", hint)
+    if serve.request and not ((path := policy.locate(serve.request)).is_file() and path.stat().st_size):
+        hint = "Give a file that holds the body of one request."
+        yield ShapeError(("serve", "request"), f"names {serve.request!r}, which is empty or no file", hint)
+
+
 def _patterns(policy: Policy) -> Iterator[ShapeError]:
     patterns: dict[Place, str] = {("metrics", name, "regex"): m.regex for name, m in policy.metrics.items()}
     patterns["job", "resume_pattern"] = policy.job.resume_pattern or ""
+    patterns["serve", "expect"] = policy.serve.expect or ""
     for place, pattern in patterns.items():
         try:
             groups = re.compile(pattern).groups

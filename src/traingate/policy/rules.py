@@ -75,6 +75,25 @@ class ModelRules:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ServeRules:
+    image: str | None = None
+    """The image under test unless it is given."""
+    request: str | None = None
+    """A file, whose bytes are sent as they are."""
+    content_type: str | None = None
+    accept: str | None = None
+    expect: str | None = None
+    """A regex to search for in the answer."""
+    environment: dict[str, str] = field(default_factory=dict)
+    start_seconds: int | None = None
+
+    @property
+    def is_described(self) -> bool:
+        """The team has said that the artifact is served, and how, so a failure is the release's."""
+        return self != ServeRules()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Thresholds:
     mnist_accuracy: float = 0.9
     quantization_loss: float = 0.01
@@ -108,6 +127,7 @@ class Rules:
     job: JobRules = field(default_factory=JobRules)
     metrics: dict[str, MetricRules] = field(default_factory=dict)
     model: ModelRules = field(default_factory=ModelRules)
+    serve: ServeRules = field(default_factory=ServeRules)
     thresholds: Thresholds = field(default_factory=Thresholds)
     severity: dict[str, Severity] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()

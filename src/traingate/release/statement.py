@@ -54,6 +54,8 @@ class Conditions:
     policy_path: str | None
     baseline: str | None
     """The id of the image that it was compared with."""
+    serving_image: str | None = None
+    """The id of the image that served the artifact, if that is not the one that was checked."""
 
 
 def make_statement(verdict: Verdict, report_digest: str, id_kind: str, *, brief: bool = False) -> bytes:
@@ -67,6 +69,7 @@ def make_statement(verdict: Verdict, report_digest: str, id_kind: str, *, brief:
         lowered=verdict.lowered,
         policy_path=verdict.policy_path,
         baseline=verdict.baseline.id if verdict.baseline else None,
+        serving_image=verdict.serving_image.id if verdict.serving_image else None,
     )
     has_caveats = bool(conditions.could_not_check or conditions.lowered or "trains" in conditions.unproven)
     warned = [c.id for c in verdict.with_outcome("passed", "warned", "waived") if c.id not in passed]

@@ -49,9 +49,11 @@ def proof_lines(verdict: Verdict) -> list[str]:
 def conditions(verdict: Verdict) -> dict[str, str]:
     """What the verdict was reached under."""
     lowered = ", ".join(f"{name} ({setting})" for name, setting in verdict.lowered.items())
+    serving = verdict.serving_image
     return {
         "Policy": verdict.policy_path or "none",
         "Baseline": verdict.baseline.reference if verdict.baseline else "none",
+        **({"Serving image": f"{serving.reference} ({serving.id[:19]})"} if serving else {}),
         **({"Turned off or lowered": lowered} if lowered else {}),
     }
 

@@ -26,8 +26,11 @@ _GROUNDS: dict[Claim, _Grounds] = {
         objections=_HARM_TO_TRAINING,
     ),
     "loads": _Grounds(needs=("model.loads",), causes=("image.starts", _JOB, "model.present")),
+    "serves": _Grounds(
+        needs=("serve.starts", "serve.answers", "serve.uses-model"),
+        causes=("image.starts", _JOB, "model.present"),
+    ),
 }
-_SERVES = "traingate does not start `serve`. Deploy the artifact to an endpoint, and send it a request."
 
 
 def steps_to_proof(
@@ -45,7 +48,7 @@ def steps_to_proof(
             *(name for name in grounds.objections if name in left_out or found[name].could_not_check),
         ]
         steps[claim] = _step(found[obstacles[0]]) if obstacles else ""
-    return steps | {"serves": _SERVES}
+    return steps
 
 
 def _step_to_start(found: Mapping[str, CheckResult], refused: bool) -> str:
@@ -61,6 +64,6 @@ def _step(obstacle: CheckResult) -> str:
         return f"{obstacle.id} warned. {remedy}"
     if obstacle.outcome != "skipped":
         return f"Mend what {obstacle.id} reports."
-    if obstacle.could_not_check:
+    if obstacle.could_not_check or obstacle.remedy:
         return f"{obstacle.problem} {obstacle.remedy}".strip()
     return f"Run {obstacle.id}. {obstacle.problem}"

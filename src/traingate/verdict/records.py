@@ -156,6 +156,8 @@ class Verdict:
     """Each other claim, with the one step that would show it."""
     lowered: dict[str, str] = field(default_factory=dict)
     """Each check that the policy sets to "off" or "warning", and each limit that it loosens."""
+    serving_image: ImageRecord | None = None
+    """The image that was given the artifact to serve, if it is not the one under test."""
 
     @property
     def decision(self) -> Decision:

@@ -112,13 +112,15 @@ def test_what_a_policy_lowers():
 GROUNDS = (
     *("image.starts", "training.job", "training.data", "training.thresholds", "contract.exit-status"),
     *("model.present", "model.weights", "model.inspect", "model.loads", "training.clashes"),
+    *("serve.starts", "serve.answers", "serve.uses-model"),
 )
 
 
-def steps(refused=False, left_out=(), **changes):
+def steps(refused=False, left_out=(), serving="skipped", **changes):
     found = {name: CheckResult(id=name, outcome="passed", problem="Why.") for name in GROUNDS}
     for name in found:
-        found[name] = replace(found[name], outcome=changes.get(name.partition(".")[2], "passed"))
+        usual = serving if name.startswith("serve.") else changes.get(name.partition(".")[2], "passed")
+        found[name] = replace(found[name], outcome=changes.get(name, usual))
     return steps_to_proof(found, left_out=left_out, refused_to_start=refused)
 
 
@@ -138,6 +140,10 @@ def steps(refused=False, left_out=(), **changes):
         ({"thresholds": "error"}, "starts loads"),
         ({"exit-status": "failed"}, "starts loads"),
         ({"thresholds": "skipped", "left_out": ["training.thresholds"]}, "starts loads"),
+        ({"serving": "passed"}, "starts trains loads serves"),
+        ({"serving": "passed", "serve.answers": "skipped"}, "starts trains loads"),
+        ({"serving": "passed", "serve.uses-model": "warned"}, "starts trains loads"),
+        ({"serving": "passed", "present": "failed"}, "starts"),
         ({"job": "failed"}, "starts"),
         ({"job": "failed", "refused": True}, ""),
         ({"starts": "failed", "job": "skipped"}, ""),

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from packaging.version import InvalidVersion, Version
 
-from traingate.checks.baseline.last_release import baseline_of, both_artifacts, both_jobs, compare
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import NotApplicable, finding, raise_findings
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
+from traingate.checks.evidence.last_release import baseline_of, both_artifacts, both_jobs, compare
 from traingate.checks.evidence.profile import profile, require_python_starts
 from traingate.frameworks import FRAMEWORKS, loaders_of
 from traingate.frameworks.records import release
@@ -63,7 +63,9 @@ def test_packages(subject: Subject) -> str:
         worse = name not in new or _is_downgrade(name, version, new[name])
         major = name in new and _is_major_change(name, version, new[name])
         if worse or major or (name in profile(subject).frameworks and new[name] != version):
-            compare("packages", name, version, new.get(name, "absent"), worse=worse, major_change=major)
+            compare(
+                "baseline.packages", name, version, new.get(name, "absent"), worse=worse, major_change=major
+            )
         if worse:
             fate = f"went down to {new[name]}" if name in new else "is gone"
             faults.append(finding(name.replace(" (deb)", ":deb"), f"{name} {version} {fate}.", harm=False))
@@ -101,7 +103,7 @@ def test_layout(subject: Subject) -> None:
     lost_files = {key: name for key, name in old_files.items() if key not in new_files}
     before, after = [*old_models.values(), *old_files.values()], [*new_models.values(), *new_files.values()]
     compare(
-        "layout",
+        "baseline.layout",
         "artifact",
         some(before, _LISTED),
         some(after, _LISTED),

@@ -3,11 +3,11 @@
 import math
 import re
 
-from traingate.checks.baseline.last_release import baseline_of, both_jobs, compare
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import CouldNotCheck, NotRun, Warned, finding, raise_findings
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
+from traingate.checks.evidence.last_release import baseline_of, both_jobs, compare
 from traingate.checks.evidence.main_job import Origin, has_own_job, main_job, run_main_job
 from traingate.checks.evidence.main_log import main_notes
 from traingate.checks.evidence.mnist_jobs import one_host
@@ -71,7 +71,7 @@ def test_accuracy(subject: Subject) -> str:
         allowed = _allowed_change(subject.policy.thresholds.baseline_accuracy_drop, old, new or 0)
         worse = not is_number or round(direction * (old - (new or 0)), 12) > round(allowed, 12)
         now = "not logged" if new is None else f"{new:g}"
-        compare("accuracy", name, f"{old:g}", now, worse=worse)
+        compare("baseline.accuracy", name, f"{old:g}", now, worse=worse)
         compared.append(f"{name} {old:g} to {now}")
         if worse:
             leeway = f"; it may worsen by {allowed:g}" if is_number else ""
@@ -116,7 +116,7 @@ def test_time(subject: Subject) -> str:
     times the baseline plus 5 s for noise."""
     old, new = job_times(subject)
     worse = _is_slower(subject, old, new)
-    compare("time", "job time", f"{old:.1f} s", f"{new:.1f} s", worse=worse)
+    compare("baseline.time", "job time", f"{old:.1f} s", f"{new:.1f} s", worse=worse)
     if worse:
         raise Warned(f"The job takes {new:.1f} s; in the baseline it took {old:.1f} s.")
     return f"{old:.1f} s to {new:.1f} s"
@@ -131,7 +131,7 @@ def test_size(subject: Subject) -> str:
     """Warns beyond 1.25 times the baseline."""
     old, new = baseline_of(subject).image.size, subject.image.size
     worse = new > old * subject.policy.thresholds.baseline_size_ratio
-    compare("size", "image size", human_size(old), human_size(new), worse=worse)
+    compare("baseline.size", "image size", human_size(old), human_size(new), worse=worse)
     if worse:
         raise Warned(f"The image grew from {human_size(old)} to {human_size(new)}.")
     return f"{human_size(old)} to {human_size(new)}"

@@ -3,11 +3,11 @@
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from traingate.checks.baseline.last_release import baseline_of, both_artifacts, compare
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import CouldNotCheck, Failed, finding, raise_findings
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
+from traingate.checks.evidence.last_release import baseline_of, both_artifacts, compare
 from traingate.checks.evidence.loading import (
     SET_MODEL_LOAD,
     has_loader,
@@ -165,7 +165,7 @@ def test_model(subject: Subject) -> str:
         fault = refusal or _change(move)
         here = "does not load" if refusal else "predicts otherwise" if fault else _state(move)
         compare(
-            "model",
+            "baseline.model",
             move.model.path,
             move.there._state if move.there.ok else "does not load",
             here,

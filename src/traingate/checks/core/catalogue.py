@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 CheckFunction = Callable[["Subject"], str | None]
 """Passes by returning, at will with a note of what it measured. Otherwise it raises one of `outcomes`."""
 
-GROUPS = ("image", "contract", "training", "model", "compat", "gpu", "baseline")
+GROUPS = ("image", "contract", "training", "model", "serve", "compat", "gpu", "baseline")
 STARTS = "image.starts"
 """No job runs unless this check finds that `train` can start."""
 

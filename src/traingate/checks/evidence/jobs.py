@@ -16,7 +16,7 @@ Steer = Callable[[RunningJob], object]
 # The service's 120 s would only make the gate wait for programs that ignore SIGTERM.
 GRACE_SECONDS = 20
 OPTIONS = JobOptions(grace_seconds=GRACE_SECONDS, peer_wait_seconds=5)
-_NETWORK_ERROR = re.compile(
+NETWORK_ERROR = re.compile(
     "Temporary failure in name resolution|Name or service not known|Network is unreachable"
     "|Could not resolve host|Could not connect to the endpoint URL|unable to resolve host address"
     "|bad address '|no such host",
@@ -83,7 +83,7 @@ def read_no_channel(result: JobResult) -> bool:
 
 def network_error(result: JobResult) -> str | None:
     """The words in which a job that did not complete says that it tried to reach the network."""
-    found = not result.succeeded and _NETWORK_ERROR.search(f"{result.failure_reason}\n{result.log_tail}")
+    found = not result.succeeded and NETWORK_ERROR.search(f"{result.failure_reason}\n{result.log_tail}")
     return found.group() if found else None
 
 

@@ -50,7 +50,7 @@ def both_artifacts(subject: Subject) -> tuple["ModelArchive", "ModelArchive"]:
 def compare(check: str, what: str, old: str, new: str, *, worse: bool, major_change: bool = False) -> None:
     """Add a row to the report's table."""
     row = Comparison(
-        check=f"baseline.{check}",
+        check=check,
         what=what,
         baseline=old,
         candidate=new,

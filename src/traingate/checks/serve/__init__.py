@@ -1,0 +1,1 @@
+"""An endpoint must come up on the artifact, and answer."""
