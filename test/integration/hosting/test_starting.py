@@ -43,6 +43,10 @@ def test_any_user_reads_the_model_and_none_writes_it_or_beside_it(serve, make_im
     with pytest.raises(ModelError) as caught:
         endpoint.invoke("open('/opt/ml/model/cache', 'w')")
     assert (caught.value.status, caught.value.cause) == (500, "read-only-model")
+    endpoint.invoke("")
+    with pytest.raises(ModelError) as caught:
+        endpoint.invoke("1 / 0")
+    assert caught.value.cause is None
     assert [path for path in sorted(tmp_path.rglob("*")) if "scratch" not in path.parts] == before
 
 

@@ -68,7 +68,7 @@ def test_its_ping_passes_without_a_model_and_a_request_names_the_cause(endpoint,
     served = endpoint(model, image=model_server, environment=ONE_WORKER)
     with pytest.raises(ModelError) as caught:
         served.invoke("1", content_type="text/csv")
-    assert (caught.value.status >= 500, caught.value.cause) == (True, "too-deep"), served.log_tail
+    assert caught.value.cause == "too-deep", served.log_tail
 
 
 NGINX = """daemon off; pid /tmp/pid; error_log stderr; events {}

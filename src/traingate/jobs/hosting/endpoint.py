@@ -22,6 +22,9 @@ __all__ = ["Answer", "Endpoint", "ModelError", "start_endpoint", "validate_confi
 ANSWER_SECONDS = 60
 _ACCEPT_SECONDS = 0.25
 _SECONDS_FOR_THE_LOG = 0.2
+_TOO_SLOW = Diagnosis(
+    "too-slow", "The model is too slow for an endpoint.", "Send less at once, or use a transform."
+)
 _ONE_VARIANT = {"VariantName": "AllTraffic", "InitialInstanceCount": 1, "InstanceType": "local"}
 
 
@@ -33,6 +36,7 @@ class Endpoint:
         self._server, self._config, self._max_bytes = server, config, options.max_payload_bytes
         self._variant: str = config["ProductionVariants"][0]["VariantName"]
         self._created, self._deleted = datetime.now(UTC), False
+        self._log_when_sound = ""
 
     @property
     def log_tail(self) -> str:
@@ -76,6 +80,7 @@ class Endpoint:
             raise UsageError(
                 f"The endpoint has no variant {fields['TargetVariant']}.", f"It has {self._variant}."
             )
+        log_before = self.log_tail
         try:
             reply = self._server.send(
                 "POST",
@@ -87,24 +92,13 @@ class Endpoint:
                 max_bytes=self._max_bytes,
             )
         except NoAnswer as error:
-            if error.timed_out:
-                slow = Diagnosis(
-                    "too-slow",
-                    "The model is too slow for an endpoint.",
-                    "Send less at once, or use a transform.",
-                )
-                raise ModelError(self.name, 0, error.problem, slow) from None
-            diagnosis = self._diagnose_when_logged("")
+            diagnosis = self._diagnose_when_logged("") or (_TOO_SLOW if error.timed_out else None)
             raise ModelError(self.name, 0, f"{error.problem} {self._failure() or ''}", diagnosis) from None
         if not reply.ok:
             text = reply.body.decode(errors="replace")
-            # A 4xx blames the request, so an older error in the log is not its cause.
-            raise ModelError(
-                self.name,
-                reply.status,
-                text,
-                self._diagnose_when_logged(text) if reply.status >= 500 else None,
-            )
+            diagnosis = self._diagnose_when_logged(text) if reply.status >= 500 else None
+            raise ModelError(self.name, reply.status, text, diagnosis)
+        self._log_when_sound = log_before
         return reply
 
     def _diagnose_when_logged(self, text: str) -> Diagnosis | None:
@@ -113,7 +107,8 @@ class Endpoint:
         return self.diagnose(text)
 
     def diagnose(self, text: str = "") -> Diagnosis | None:
-        return self._server.diagnose(text)
+        """What was logged before the last good answer is not the cause of a later error."""
+        return self._server.diagnose(text, self._log_when_sound)
 
     def _failure(self) -> str | None:
         if self._server.running or self._deleted:

@@ -33,6 +33,7 @@ from traingate.runner.threads import start_thread
 __all__ = ["NoAnswer", "Reply", "Server", "ServerEnding", "StartError"]
 
 GRACE_SECONDS = 30
+_MARK_CHARACTERS = 4096
 
 
 @dataclass(frozen=True)
@@ -93,9 +94,12 @@ class Server(BackgroundJob[ServerEnding]):
             self.wait()
             raise AbortedError("The server was stopped before it was ready.")
 
-    def diagnose(self, text: str = "") -> Diagnosis | None:
-        """`text` is the body of an error, which outranks the log."""
-        return diagnose(f"{self.log_tail}\n{text}", self._model_paths)
+    def diagnose(self, text: str = "", earlier_tail: str = "") -> Diagnosis | None:
+        """`text` is the body of an error, which outranks the log. What `earlier_tail` held is left out."""
+        log = self.log_tail
+        if earlier_tail:
+            log = log.split(earlier_tail[-_MARK_CHARACTERS:], 1)[-1]
+        return diagnose(f"{log}\n{text}", self._model_paths)
 
     def stop(self) -> HostResult | None:
         """SIGTERM, then SIGKILL after the grace period. Return how it ended, if it had been healthy."""
