@@ -1,48 +1,20 @@
-"""Run the SageMaker SDK's jobs, endpoints and pipelines here."""
+"""Run the SageMaker SDK's jobs here. The sessions are for SDK v2; `ModelTrainer` and `traingate.sdk.v3` are for v3."""
 
-import importlib
-import importlib.metadata
 from typing import TYPE_CHECKING, Any
 
-from traingate.errors import UsageError
+from traingate.sdk.loading import MissingSdkError as MissingSdkError
+from traingate.sdk.loading import load_adapter
 
 if TYPE_CHECKING:
-    from traingate.sdk.trainer import ModelTrainer
     from traingate.sdk.v2.session import LocalPipelineSession, LocalSession
+    from traingate.sdk.v3.trainer import ModelTrainer
 
 __all__ = ["LocalPipelineSession", "LocalSession", "ModelTrainer"]
 
-# Each name's module, for each major release of the SDK that it adapts.
-_ADAPTERS = {
-    "LocalSession": {"2": "v2.session"},
-    "LocalPipelineSession": {"2": "v2.session"},
-    "ModelTrainer": {"3": "trainer"},
-}
-_EXTRAS = {"2": "sdk", "3": "sdk3"}
-
-
-class MissingSdkError(UsageError, ImportError):
-    """The SDK is not installed, or is the other major release."""
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _ADAPTERS:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = _ADAPTERS[name]
-    major = next(iter(modules))
-    needs, install = f"{name} needs SageMaker SDK v{major}", f"pip install 'traingate[{_EXTRAS[major]}]'"
-    try:
-        installed = importlib.metadata.version("sagemaker")
-    except importlib.metadata.PackageNotFoundError:
-        raise MissingSdkError(f"{needs}, which is not installed.", f"Run: {install}") from None
-    module = modules.get(installed.partition(".")[0])
-    if module is None:
-        other = "LocalSession" if major == "3" else "ModelTrainer"
-        raise MissingSdkError(
-            f"{needs}, but this environment has {installed}.",
-            f"Use traingate.sdk.{other} with it, or in an environment of its own run: {install}",
-        )
-    from traingate.sdk.credentials import deferred_credentials
-
-    with deferred_credentials():  # Importing the SDK makes a default session, which would ask EC2 for a role.
-        return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    return (
+        load_adapter(name, "3", "trainer") if name == "ModelTrainer" else load_adapter(name, "2", "session")
+    )

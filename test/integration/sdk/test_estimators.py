@@ -11,12 +11,11 @@ from sagemaker.estimator import Estimator
 from sagemaker.exceptions import UnexpectedStatusException
 from sagemaker.inputs import TrainingInput
 from sagemaker.instance_group import InstanceGroup
-from sagemaker.local.image import _SageMakerContainer
-from sagemaker.processing import ProcessingOutput, Processor
 from sagemaker.tensorflow import TensorFlow
 
 from support.jobs import files_in, write_files
 from traingate.errors import UsageError
+from traingate.jobs import JobOptions
 from traingate.sdk import LocalSession
 
 FIT_IN_A_PROGRAM = """
@@ -164,34 +163,33 @@ def test_a_pytest_time_out_does_not_let_fit_return(estimator):
         signal.signal(signal.SIGUSR1, previous)
 
 
-@pytest.fixture
-def stock_containers(monkeypatch):
-    """Keep the stock session's containers off every network, and remove them, which it does not."""
-    if subprocess.run(
-        "docker compose version || docker-compose version", shell=True, capture_output=True
-    ).returncode:
-        pytest.skip("the stock session needs Docker Compose")
-    names, describe = [], _SageMakerContainer._create_docker_host
-
-    def without_network(*arguments):
-        service = describe(*arguments)
-        names.append(service["container_name"])
-        del service["networks"]
-        return {**service, "network_mode": "none"}
-
-    monkeypatch.setattr(_SageMakerContainer, "_create_docker_host", without_network)
-    yield
-    subprocess.run(["docker", "rm", "-f", *names], capture_output=True)
+def test_a_test_written_for_stock_local_mode_finds_its_exception_and_its_files(estimator, tmp_path):
+    session = LocalSession(job_options=JobOptions(stock_output_layout=True))
+    output = "cd /opt/ml/output; echo kept >data/report;"
+    estimator(f"{output} touch success", sagemaker_session=session).fit()
+    assert files_in(tmp_path / "out/output.tar.gz") == {"data/report": "kept\n", "success": ""}
+    with pytest.raises(RuntimeError) as failure:
+        estimator(f"{output} echo why >failure; exit 1", sagemaker_session=session).fit()
+    assert isinstance(failure.value, UnexpectedStatusException)
+    assert files_in(tmp_path / "out/output.tar.gz") == {"data/report": "kept\n", "failure": "why\n"}
 
 
-def test_processing_is_still_the_stock_sessions(shell_image, fake_aws, stock_containers, tmp_path):
-    session = LocalSession(default_bucket="processing")
-    session.config = {"local": {"container_root": str(tmp_path)}}
-    session.s3_client.create_bucket(Bucket="processing")
-    command = ["touch", "/opt/ml/processing/out/made"]
-    processor = Processor(
-        "SageMakerRole", shell_image, 1, "local", entrypoint=command, sagemaker_session=session
+def test_a_job_can_be_attached_from_another_session_and_its_metrics_read(session, shell_image, tmp_path):
+    write_files(tmp_path, {"data/a": "A"})
+    first = Estimator(
+        shell_image,
+        instance_count=1,
+        instance_type="local",
+        environment={"SCRIPT": "cp $D/training/a $M; echo loss=4; echo loss=2"},
+        metric_definitions=[{"Name": "loss", "Regex": r"loss=(\d)"}],
+        tags=[{"Key": "team", "Value": "a"}],
+        sagemaker_session=session,
     )
-    processor.run(outputs=[ProcessingOutput("/opt/ml/processing/out", "s3://processing/result")])
-    keys = [item["Key"] for item in session.s3_client.list_objects_v2(Bucket="processing")["Contents"]]
-    assert [key for key in keys if key.startswith("result/") and key.endswith("made")]
+    first.fit("data")
+    attached = Estimator.attach(first.latest_training_job.name, LocalSession())
+    assert (attached.model_data, attached.tags) == (first.model_data, first.tags)
+    metrics = attached.training_job_analytics.dataframe()
+    assert (list(metrics["metric_name"]), list(metrics["value"])) == (["loss", "loss"], [4, 2])
+    attached.environment = {"SCRIPT": "echo B >$M/a"}
+    attached.fit()
+    assert (saved(first), saved(attached)) == ({"a": "A"}, {"a": "B\n"})

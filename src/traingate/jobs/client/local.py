@@ -9,6 +9,7 @@ from traingate.jobs.client.hosting import HostingClient
 from traingate.jobs.client.promises import kept_on_success
 from traingate.jobs.client.records import JOBS, MODELS, JobRecord
 from traingate.jobs.names import Request
+from traingate.jobs.processing.job import start_processing_job
 from traingate.jobs.training.job import start_job
 from traingate.jobs.transform.job import start_transform_job
 from traingate.runner.options import JobOptions
@@ -37,8 +38,6 @@ class LocalClient(HostingClient):
         return self._stop("Training", TrainingJobName)
 
     def create_processing_job(self, **fields: Any) -> dict[str, str]:
-        from traingate.jobs.processing.job import start_processing_job
-
         return self._create_job("Processing", fields, start_processing_job)
 
     def describe_processing_job(self, ProcessingJobName: str) -> dict[str, Any]:

@@ -11,15 +11,16 @@ from sagemaker.fw_utils import UploadedCode
 from sagemaker.interactive_apps.tensorboard import TensorBoardApp
 from sagemaker.tensorflow import TensorFlow
 from sagemaker.workflow import is_pipeline_variable
+from sagemaker.workflow.pipeline_context import runnable_by_pipeline
 
 from traingate.errors import UsageError
 from traingate.images.identity import resolve_image
 from traingate.jobs.client.promises import is_promised
 from traingate.jobs.names import to_uri
 from traingate.runner.storage import join
+from traingate.sdk.adapting import adapt, is_ours, obeying_logs, without_local_code
 from traingate.sdk.client import SessionClient
 from traingate.sdk.repacking import promised_code
-from traingate.sdk.v2.adapting import adapt, is_ours, obeying_logs, without_local_code
 
 # The underscore makes this a name that no S3 bucket can have.
 _NO_BUCKET = "s3://traingate_local"
@@ -27,7 +28,7 @@ _AWS_TENSORFLOW_TOOLKIT = "sagemaker_tensorflow_container"
 
 
 def adapt_estimators() -> None:
-    adapt(EstimatorBase, "fit", obeying_logs, makes_step=True)
+    adapt(EstimatorBase, "fit", obeying_logs, runnable_by_pipeline)
     adapt(EstimatorBase, "_prepare_for_training", _prepare)
     adapt(EstimatorBase, "_stage_user_code_in_s3", _stage_code)
     adapt(TensorFlow, "_default_s3_path", _default_model_dir)

@@ -11,16 +11,17 @@ from sagemaker.tensorflow import TensorFlowModel
 from sagemaker.transformer import Transformer
 from sagemaker.workflow import is_pipeline_variable
 from sagemaker.workflow.functions import Join
+from sagemaker.workflow.pipeline_context import runnable_by_pipeline
 
+from traingate.sdk.adapting import adapt, transform_to_a_folder
 from traingate.sdk.common import warn
 from traingate.sdk.repacking import promised_code, promised_repack
-from traingate.sdk.v2.adapting import adapt, obeying_logs
 
 
 def adapt_models() -> None:
     adapt(Model, "_upload_code", _promise_code)
     adapt(TensorFlowModel, "prepare_container_def", _tensorflow_container)
-    adapt(Transformer, "transform", _transform, makes_step=True)
+    adapt(Transformer, "transform", transform_to_a_folder, runnable_by_pipeline)
 
 
 def _promise_code(_stock: object, model: Any, key_prefix: object, repack: bool = False) -> None:
@@ -56,17 +57,3 @@ def _tensorflow_container(stock: Callable[..., Any], model: Any, *arguments: Any
         _promise_code(None, model, None, repack=True)
         ready.model_data = model.repacked_model_data or model.model_data
     return stock(ready, *arguments, **named)
-
-
-def _transform(stock: Callable[..., Any], transformer: Any, *arguments: Any, **named: Any) -> Any:
-    session = transformer.sagemaker_session
-    has_place = transformer.output_path is not None and not transformer._reset_output_path
-    if has_place or session._default_bucket_name_override:
-        return obeying_logs(stock, transformer, *arguments, **named)
-    transformer.output_path, transformer._reset_output_path = session.default_output_path, False
-    try:
-        return obeying_logs(stock, transformer, *arguments, **named)
-    finally:
-        transformer._reset_output_path = True
-        if transformer._current_job_name:
-            transformer.output_path = session.sagemaker_client.folder_of(transformer._current_job_name)

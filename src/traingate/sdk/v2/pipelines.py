@@ -12,9 +12,9 @@ from sagemaker.workflow.steps import Step
 
 from traingate.jobs.client.errors import not_run_here
 from traingate.jobs.client.records import Table
+from traingate.sdk.adapting import adapt
 from traingate.sdk.client import SessionClient
 from traingate.sdk.common import warn
-from traingate.sdk.v2.adapting import adapt
 from traingate.sdk.v2.steps import STEP_TYPES, StepRunner
 
 _PIPELINES = Table[Any]("pipeline")

@@ -14,16 +14,17 @@ from sagemaker.processing import (
 from sagemaker.workflow import utilities
 from sagemaker.workflow.execution_variables import ExecutionVariables
 from sagemaker.workflow.functions import Join
+from sagemaker.workflow.pipeline_context import runnable_by_pipeline
 
 from traingate.jobs.client.promises import promise
 from traingate.jobs.names import to_uri
 from traingate.runner.storage import join
-from traingate.sdk.v2.adapting import adapt, obeying_logs, without_local_code
+from traingate.sdk.adapting import adapt, obeying_logs, without_local_code
 
 
 def adapt_processors() -> None:
-    adapt(Processor, "run", obeying_logs, makes_step=True)
-    adapt(ScriptProcessor, "run", obeying_logs, makes_step=True)
+    adapt(Processor, "run", obeying_logs, runnable_by_pipeline)
+    adapt(ScriptProcessor, "run", obeying_logs, runnable_by_pipeline)
     adapt(Processor, "_normalize_inputs", _local_inputs)
     adapt(Processor, "_normalize_outputs", _local_outputs)
     adapt(ScriptProcessor, "_upload_code", lambda _stock, _processor, code, kms_key=None: to_uri(code))

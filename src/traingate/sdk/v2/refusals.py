@@ -18,10 +18,11 @@ from sagemaker.model_monitor import (
 from sagemaker.multidatamodel import MultiDataModel
 from sagemaker.spark.processing import PySparkProcessor, SparkJarProcessor
 from sagemaker.tuner import HyperparameterTuner
+from sagemaker.workflow.pipeline_context import runnable_by_pipeline
 
 from traingate.images.identity import NoSuchImageError, resolve_image
 from traingate.jobs.client.errors import not_run_here
-from traingate.sdk.v2.adapting import adapt, given
+from traingate.sdk.adapting import adapt, given
 
 _MONITORS = (
     ModelMonitor,
@@ -34,9 +35,9 @@ _MONITORS = (
 
 def add_refusals() -> None:
     tuning = partial(_refuse, "Hyperparameter tuning", "CreateHyperParameterTuningJob")
-    adapt(HyperparameterTuner, "fit", tuning, makes_step=True)
+    adapt(HyperparameterTuner, "fit", tuning, runnable_by_pipeline)
     for kind in (AutoML, AutoMLV2):
-        adapt(kind, "fit", partial(_refuse, "AutoML", "CreateAutoMLJob"), makes_step=True)
+        adapt(kind, "fit", partial(_refuse, "AutoML", "CreateAutoMLJob"), runnable_by_pipeline)
     adapt(MultiDataModel, "deploy", partial(_refuse, "A multi-model endpoint", "CreateModel"))
     for kind in _MONITORS:
         for name in {"run_baseline", "suggest_baseline", "create_monitoring_schedule"} & set(vars(kind)):
@@ -44,7 +45,7 @@ def add_refusals() -> None:
     adapt(Model, "deploy", _deploy)
     adapt(SageMakerClarifyProcessor, "_run", partial(_with_its_image, "Clarify"))
     for kind in (PySparkProcessor, SparkJarProcessor):
-        adapt(kind, "run", partial(_with_its_image, "Spark"), makes_step=True)
+        adapt(kind, "run", partial(_with_its_image, "Spark"), runnable_by_pipeline)
 
 
 def _refuse(feature: str, operation: str, *_arguments: Any, **_named: Any) -> NoReturn:

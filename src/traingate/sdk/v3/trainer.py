@@ -18,7 +18,7 @@ from traingate.jobs.names import Request, to_uri
 from traingate.jobs.training.request import channel_request, with_defaults
 from traingate.jobs.training.rules import validate_request
 from traingate.sdk.common import print_warnings, role_arn, warn, with_printed_logs
-from traingate.sdk.mpi_notice import too_few_ranks
+from traingate.sdk.v3.mpi_notice import too_few_ranks
 
 
 class ModelTrainer(train.ModelTrainer):  # type: ignore[misc]
