@@ -85,13 +85,16 @@ def test_a_server_that_needs_no_artifact_proves_nothing_even_if_its_answers_vary
     assert (findings(verdict), verdict.proven) == ({"serve.uses-model": "warned"}, ())
 
 
-def test_the_last_releases_artifact_is_not_held_against_an_image_that_does_not_serve(
+def test_what_another_image_does_with_the_old_artifact_or_as_another_user_only_warns(
     make_image, trainer, server_image, tmp_path
 ):
     old = shell_image(make_image, "echo 1 2 > /opt/ml/model/old.txt")
-    policy = serving(tmp_path, HANDLE=FROM_THE_MODEL) + f"image = '{server_image}'"
-    verdict = check(trainer, tmp_path, "--baseline", old, *only("serve.baseline"), policy=policy)
-    assert findings(verdict) == {"serve.baseline": "warned"}, explained(verdict)
+    unprivileged = make_image("USER nobody", base=server_image)
+    policy = serving(tmp_path, HANDLE=FROM_THE_MODEL) + f"image = '{unprivileged}'"
+    selection = only("serve.baseline", "serve.contract")
+    verdict = check(trainer, tmp_path, "--baseline", old, *selection, policy=policy)
+    assert findings(verdict) == {"serve.baseline": "warned", "serve.contract": "warned"}, explained(verdict)
+    assert [found.key for found in verdict["serve.contract"].findings] == ["user"]
 
 
 def test_a_model_from_the_service_may_need_more_than_this_machine(make_image, trainer):
