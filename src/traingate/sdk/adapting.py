@@ -5,8 +5,9 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
+from traingate.jobs.client.errors import not_run_here
 from traingate.sdk.client import SessionClient, showing_logs
 
 
@@ -43,6 +44,13 @@ def adapt(
         return (chosen if is_ours(owner) else stock)(owner, *arguments, **named)
 
     setattr(kind, name, either)
+
+
+def refusing(feature: str, operation: str) -> Callable[..., NoReturn]:
+    def refuse(*_arguments: Any, **_named: Any) -> NoReturn:
+        raise not_run_here(feature, operation)
+
+    return refuse
 
 
 def given(method: Callable[..., Any], *arguments: Any, **named: Any) -> dict[str, Any]:

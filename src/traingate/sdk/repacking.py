@@ -41,21 +41,25 @@ def promised_repack(script: str, source_dir: str | None, dependencies: Sequence[
 
     def write(path: Path, model: str) -> None:
         # As in the SDK, a folder replaces code/, and a script that is not on disk may be in there already.
-        inside, is_absent = f"code/{Path(script).name}", not source_dir and not storage.exists(source)
-
-        def is_replaced(name: str) -> bool:
-            if source_dir:
-                return name.partition("/")[0] == "code" and not _is_packed(source)
-            return name == inside and not is_absent
-
+        replaces_all = bool(source_dir) and not _is_packed(source)
         with _writing(path) as archive, closing(PromisedFiles()) as files:
-            kept = _copy(storage, model, archive, skip=is_replaced)
+            added: set[str] = set()
             if source_dir:
-                _copy(storage, files.written(source), archive, "code/")
-            elif not (is_absent and inside in kept):
-                _add(Path(source.removeprefix("file://")), archive, "code/")
+                added |= _copy(storage, files.written(source), archive, "code/")
+            elif storage.exists(source):
+                added |= _add(Path(source.removeprefix("file://")), archive, "code/")
             for library in libraries:
-                _add(library, archive, f"code/lib/{library.name}/" if library.is_dir() else "code/lib/")
+                added |= _add(
+                    library, archive, f"code/lib/{library.name}/" if library.is_dir() else "code/lib/"
+                )
+            added |= _copy(
+                storage,
+                model,
+                archive,
+                skip=lambda name: name in added or (replaces_all and name.startswith("code/")),
+            )
+        if not source_dir and f"code/{Path(script).name}" not in added:
+            _checked_source(script, None)
 
     return promise("model.tar.gz", write) + "#"
 
@@ -133,7 +137,7 @@ def _copy(
         ):
             for member in source:
                 if not skip(name := str(PurePosixPath(member.name.lstrip("/")))):
-                    names.add(name)
+                    names.add(prefix + name)
                     content = source.extractfile(member) if member.isfile() else None
                     # The SDK's repacking, too, drops a leading slash.
                     member.name, member.pax_headers = prefix + name, {}
@@ -161,4 +165,4 @@ def _add(
             member.size, member.mtime = status.st_size, int(status.st_mtime)
             member.mode = status.st_mode & 0o777 | 0o644
             archive.addfile(member, content)
-    return {stored.key for stored in files}
+    return {prefix + stored.key for stored in files}

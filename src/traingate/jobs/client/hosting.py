@@ -94,7 +94,9 @@ class HostingClient(BaseClient):
         return {}
 
     def invoke_endpoint(self, **fields: Any) -> dict[str, Any]:
-        endpoint = ENDPOINTS.find(fields.get("EndpointName", ""), "InvokeEndpoint").endpoint
+        endpoint = ENDPOINTS.find(
+            fields.get("EndpointName", ""), "InvokeEndpoint", "ValidationError"
+        ).endpoint
         try:
             return endpoint.invoke_endpoint(**fields)
         except (ModelError, UsageError) as error:

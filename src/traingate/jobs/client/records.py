@@ -18,7 +18,7 @@ class Table(dict[str, Record], Generic[Record]):
     def __init__(self, kind: str) -> None:
         self._kind = kind
 
-    def find(self, name: str, operation: str) -> Record:
+    def find(self, name: str, operation: str, code: str = "ValidationException") -> Record:
         try:
             return self[name]
         except KeyError:
@@ -27,7 +27,7 @@ class Table(dict[str, Record], Generic[Record]):
                 f'Could not find {self._kind} "{name}".',
                 "A local session knows only what this process has created and not deleted.",
             )
-            raise as_client_error(missing, operation) from None
+            raise as_client_error(missing, operation, code) from None
 
 
 @dataclass(frozen=True)

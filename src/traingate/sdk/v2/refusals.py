@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from sagemaker.automl.automl import AutoML
 from sagemaker.automl.automlv2 import AutoMLV2
@@ -22,7 +22,7 @@ from sagemaker.workflow.pipeline_context import runnable_by_pipeline
 
 from traingate.images.identity import NoSuchImageError, resolve_image
 from traingate.jobs.client.errors import not_run_here
-from traingate.sdk.adapting import adapt, given
+from traingate.sdk.adapting import adapt, given, refusing
 
 _MONITORS = (
     ModelMonitor,
@@ -34,32 +34,28 @@ _MONITORS = (
 
 
 def add_refusals() -> None:
-    tuning = partial(_refuse, "Hyperparameter tuning", "CreateHyperParameterTuningJob")
+    tuning = refusing("Hyperparameter tuning", "CreateHyperParameterTuningJob")
     adapt(HyperparameterTuner, "fit", tuning, runnable_by_pipeline)
     for kind in (AutoML, AutoMLV2):
-        adapt(kind, "fit", partial(_refuse, "AutoML", "CreateAutoMLJob"), runnable_by_pipeline)
-    adapt(MultiDataModel, "deploy", partial(_refuse, "A multi-model endpoint", "CreateModel"))
+        adapt(kind, "fit", refusing("AutoML", "CreateAutoMLJob"), runnable_by_pipeline)
+    adapt(MultiDataModel, "deploy", refusing("A multi-model endpoint", "CreateModel"))
     for kind in _MONITORS:
         for name in {"run_baseline", "suggest_baseline", "create_monitoring_schedule"} & set(vars(kind)):
-            adapt(kind, name, partial(_refuse, "Model Monitor", "CreateMonitoringSchedule"))
+            adapt(kind, name, refusing("Model Monitor", "CreateMonitoringSchedule"))
     adapt(Model, "deploy", _deploy)
     adapt(SageMakerClarifyProcessor, "_run", partial(_with_its_image, "Clarify"))
     for kind in (PySparkProcessor, SparkJarProcessor):
         adapt(kind, "run", partial(_with_its_image, "Spark"), runnable_by_pipeline)
 
 
-def _refuse(feature: str, operation: str, *_arguments: Any, **_named: Any) -> NoReturn:
-    raise not_run_here(feature, operation)
-
-
 def _deploy(stock: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
     settings = given(stock, *arguments, **named)
     if settings.get("async_inference_config") is not None:
-        _refuse("An asynchronous endpoint", "CreateEndpointConfig")
+        raise not_run_here("An asynchronous endpoint", "CreateEndpointConfig")
     if settings.get("serverless_inference_config") is not None:
-        _refuse("A serverless endpoint", "CreateEndpointConfig")
+        raise not_run_here("A serverless endpoint", "CreateEndpointConfig")
     if getattr(settings.get("endpoint_type"), "name", "") == "INFERENCE_COMPONENT_BASED":
-        _refuse("An inference component", "CreateInferenceComponent")
+        raise not_run_here("An inference component", "CreateInferenceComponent")
     return stock(*arguments, **named)
 
 
@@ -69,6 +65,8 @@ def _with_its_image(
     if isinstance(processor.image_uri, str):
         try:
             resolve_image(processor.image_uri)
-        except NoSuchImageError:
-            _refuse(f"Without its image {processor.image_uri} in Docker, {feature}", "CreateProcessingJob")
+        except NoSuchImageError as error:
+            raise not_run_here(
+                f"Without its image {processor.image_uri} in Docker, {feature}", "CreateProcessingJob"
+            ) from error
     return stock(processor, *arguments, **named)

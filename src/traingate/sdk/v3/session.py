@@ -15,6 +15,7 @@ from traingate.sdk.client import SessionClient
 from traingate.sdk.credentials import offline_boto_session
 from traingate.sdk.session import Failure, SessionBase
 from traingate.sdk.v3.processors import adapt_processors
+from traingate.sdk.v3.refusals import add_refusals
 from traingate.sdk.v3.resources import adapt_resources
 
 _ON_AWS = ("s3", "sts")  # For the s3:// locations that the user names, and the default bucket's name.
@@ -42,6 +43,7 @@ class LocalSession(SessionBase, local.LocalSession):  # type: ignore[misc]
         **named: Any,
     ) -> None:
         _adapt_sdk()
+        add_refusals()
         super().__init__(boto_session or offline_boto_session(), *arguments, **named)
         self._take_over(SessionClient(self), job_options, output_dir)
         self.boto_session: Any = _with_client(self.boto_session, self.sagemaker_client)
