@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 from traingate.jobs.transform.batch import Batch, ObjectError, blocks_of
 from traingate.jobs.transform.formats import CSV, JSON, Csv, Json, media_type
 from traingate.jobs.transform.jsonpath import JsonPath
+from traingate.text import shortened
 
 MAX_RECORD_BYTES = 16 * 2**20
 _BAD_RECORD = (ValueError, RecursionError)
@@ -30,13 +31,12 @@ class Filters:
         self.changes_answers = self._joins or bool(self._output.steps)
 
     def filter_request(self, batch: Batch, target: BinaryIO) -> None:
-        for number, record in self._inputs(batch):
+        for number, text, record in self._inputs(batch):
             try:
                 target.write(self._format.write(self._input.select(record)) + self._ending)
             except _BAD_RECORD as error:
-                raise _failure(
-                    f"InputFilter {self._input.text} fails on {self._name(number)}", error
-                ) from error
+                what = f"InputFilter {self._input.text} fails on {self._name(number)}"
+                raise _failure(what, error, text) from error
 
     def join_and_filter(self, batch: Batch, answer: BinaryIO, target: BinaryIO) -> None:
         # A JSON answer to one record may be spread over many lines.
@@ -44,13 +44,13 @@ class Filters:
         texts = _records(answer, whole=whole)
         if self._joins and not whole:
             _require_as_many_lines(batch, answer)
-        records = self._inputs(batch) if self._joins else ((number, None) for number in itertools.count())
-        for position, (text, (number, record)) in enumerate(zip(texts, records, strict=False), start=1):
+        records = self._inputs(batch) if self._joins else itertools.repeat((0, b"", None))
+        for position, (text, (number, _, record)) in enumerate(zip(texts, records, strict=False), start=1):
             try:
                 value = self._format.read(text)
             except _BAD_RECORD as error:
                 what = "The answer" if whole else f"Line {position:,} of the answer"
-                raise _failure(f"{what} cannot be read", error) from error
+                raise _failure(f"{what} cannot be read", error, text) from error
             try:
                 value = self._format.join(record, value) if self._joins else value  # type: ignore[arg-type]
                 target.write(self._format.write(self._output.select(value)) + self._ending)
@@ -58,22 +58,25 @@ class Filters:
                 what = f"{self._name(number)} with its answer" if self._joins else "the answer"
                 raise _failure(f"OutputFilter {self._output.text} fails on {what}", error) from error
 
-    def _inputs(self, batch: Batch) -> Iterator[tuple[int, Any]]:
+    def _inputs(self, batch: Batch) -> Iterator[tuple[int, bytes, Any]]:
         for number, text in enumerate(_records(batch.content, whole=self._one_document), start=batch.first):
             try:
                 record = self._format.read(text)
             except _BAD_RECORD as error:
-                raise _failure(f"{self._name(number).capitalize()} cannot be read", error) from error
-            yield number, record
+                raise _failure(f"{self._name(number).capitalize()} cannot be read", error, text) from error
+            yield number, text, record
 
     def _name(self, number: int) -> str:
         return "the object" if self._one_document else f"line {number:,}"
 
 
-def _failure(what: str, error: Exception) -> ObjectError:
-    return ObjectError(
-        f"{what}: {'it is nested too deeply' if isinstance(error, RecursionError) else error}."
-    )
+def _failure(what: str, error: Exception, text: bytes | None = None) -> ObjectError:
+    """The text's beginning shows what no parser says, such as semicolons in place of commas."""
+    message = f"{what}: {'it is nested too deeply' if isinstance(error, RecursionError) else error}."
+    if text is not None:
+        shown = shortened(text[:400].decode(errors="replace"), 60)
+        message += f" It reads {shown!r}." if text.strip() else " It is blank."
+    return ObjectError(message)
 
 
 def _records(spool: BinaryIO, *, whole: bool) -> Iterator[bytes]:

@@ -12,6 +12,8 @@ class Csv:
     """A field keeps its bytes and its quotes, which the csv module would decode and choose anew."""
 
     def read(self, line: bytes) -> list[bytes]:
+        if b"\r" in line:
+            raise ValueError("it holds a carriage return, and only LF or CRLF may end a row")
         if b'"' not in line:
             return line.split(b",")
         fields, position = [], 0
@@ -48,8 +50,7 @@ class Json:
         except UnicodeDecodeError as error:
             raise ValueError("it is not UTF-8 text") from error
         except json.JSONDecodeError as error:
-            where = f"{error.msg}, at character {error.pos + 1:,}"
-            raise ValueError(f"it is not JSON ({where})" if text.strip() else "it is blank") from error
+            raise ValueError(f"it is not JSON ({error.msg}, at character {error.pos + 1:,})") from error
 
     def join(self, record: Any, answer: Any) -> dict[str, Any]:
         return {
