@@ -1,5 +1,6 @@
 """Run each shell block of the manual in a folder that holds what the block speaks of."""
 
+import json
 import os
 import re
 import shutil
@@ -36,10 +37,11 @@ COMMANDS = {
 
 
 @pytest.fixture(scope="module")
-def real_names(base_image, cpu_image, keras2_image, make_image):
+def real_names(base_image, cpu_image, keras2_image, server_image, make_image):
     sound = shell_image(make_image, "#!/bin/sh\necho 1 >/opt/ml/model/weights\n")
     return {
         "my-image:latest": cpu_image,
+        "my-server:latest": server_image,
         "trainer:2.22": cpu_image,
         "trainer:2.15": keras2_image,
         "pytorch-trainer:2": catalogue_base("pytorch"),
@@ -67,8 +69,10 @@ def project(keras2_image, tmp_path_factory):
     shutil.copytree(
         RESOURCES_DIR / "goldens", folder / "resources/goldens", ignore=shutil.ignore_patterns("*.tfgolden")
     )
-    for name in ("docs", "goldens"):
+    for name in ("docs", "goldens", "out"):
         (folder / name).mkdir()
+    shutil.copy(folder / "model.tar.gz", folder / "out")
+    (folder / "row.csv").write_text("1,2\n")
     shutil.copy(next((RESOURCES_DIR / "goldens").glob("tf2.15-dense-h5*")), folder / "goldens")
     (folder / "test_it.py").write_text(blocks("docs/pytest.md", "python")[0])
     (folder / "recurrent.py").write_text(blocks("docs/goldens.md", "python")[0])
@@ -78,8 +82,11 @@ def project(keras2_image, tmp_path_factory):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_block_works(name, project, real_names, tmp_path):
     folder = shutil.copytree(project, tmp_path / "project")
-    (request,) = blocks("docs/jobs.md", "json")
-    (folder / "job.json").write_text(request.replace("my-image:latest", real_names["my-image:1.4"]))
+    for file, page in (("job", "jobs"), ("processing", "processing"), ("transform", "transform")):
+        request = blocks(f"docs/{page}.md", "json")[0]
+        (folder / f"{file}.json").write_text(request.replace("my-image:latest", real_names["my-image:1.4"]))
+    model = {"ModelName": "my-model", "PrimaryContainer": {"Image": real_names["my-server:latest"]}}
+    (folder / "model.json").write_text(json.dumps(model))
     script = re.sub("|".join(map(re.escape, real_names)), lambda match: real_names[match[0]], COMMANDS[name])
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(

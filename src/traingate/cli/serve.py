@@ -88,6 +88,7 @@ def _keep_serving(arguments: argparse.Namespace, options: JobOptions) -> int:
             while not (failure := endpoint.describe().get("FailureReason")):
                 front.handle_request()
         except KeyboardInterrupt:
+            print("traingate: the server has been sent SIGTERM, and has 30 s to end.", file=sys.stderr)
             endpoint.delete()
             raise
         found = endpoint.diagnose()

@@ -10,7 +10,9 @@ import pytest
 import requests
 
 from support.command import TRAINGATE, traingate
-from support.jobs import write_files
+from support.jobs import leftovers, write_files
+from traingate.daemon.client import connect
+from traingate.daemon.workspace import WORKSPACE_LABEL
 
 PREFIX = "HANDLE=answer = open('/opt/ml/model/prefix', 'rb').read() + body"
 
@@ -48,6 +50,25 @@ def test_a_port_takes_plain_http_and_boto3_until_it_is_interrupted(server_image,
             server.send_signal(signal.SIGINT)
         assert "told" in server.stderr.read()
     assert server.returncode == 130
+
+
+def test_clean_removes_what_a_killed_endpoint_left(server_image, job_scratch):
+    def images():
+        return [
+            each
+            for each in connect().images(filters={"label": WORKSPACE_LABEL})
+            if str(job_scratch) in str(each)
+        ]
+
+    with subprocess.Popen(
+        [*TRAINGATE, "serve", server_image, "--port", "0"], stdout=subprocess.PIPE
+    ) as server:
+        server.stdout.readline()
+        before = (leftovers(job_scratch), images())
+        server.kill()
+    assert all(before)
+    assert traingate("clean").returncode == 0
+    assert (leftovers(job_scratch), images()) == ([], [])
 
 
 def test_bad_usage_is_refused_before_a_container_starts(server_image, job_scratch):

@@ -8,6 +8,7 @@ import pytest
 
 from support.jobs import write_files
 from traingate.errors import UsageError
+from traingate.jobs.hosting import health
 from traingate.jobs.hosting.diagnosis import StartError
 from traingate.jobs.hosting.endpoint import ModelError, start_endpoint
 from traingate.jobs.hosting.model import model_request
@@ -110,8 +111,14 @@ def test_a_server_that_never_passes_its_pings_names_its_cause(refused, settings,
     assert (error.cause, said in str(error)) == (cause, True), error
 
 
-def test_a_server_may_fail_its_pings_while_it_loads(serve):
-    endpoint = serve(BEFORE="failures = [503] * 5", PING="failures.pop() if failures else 200")
+def test_a_server_may_fail_its_pings_while_it_loads_and_the_wait_is_told(serve, monkeypatch):
+    monkeypatch.setattr(health, "_SECONDS_TO_FIRST_NEWS", 0)
+    told = {}
+    options = {"on_log": told.setdefault}
+    endpoint = serve(
+        BEFORE="failures = [503] * 5", PING="failures.pop() if failures else 200", options=options
+    )
+    assert "Waiting for up to 120 s" in told["traingate"][0]
     assert endpoint.invoke("a").text == "a"
 
 

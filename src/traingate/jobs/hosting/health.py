@@ -14,6 +14,7 @@ START_SECONDS = 8 * 60
 _STEADY_PINGS = 3
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 _SECONDS_ON_LOOPBACK = 3
+_SECONDS_TO_FIRST_NEWS = 15
 _MORE_TIME = "If it only needs longer, raise the start limit (start_seconds)."
 
 
@@ -23,10 +24,13 @@ class HealthWatch:
         self._last: Reply | NoAnswer | None = None
         self._ever_passed = False
 
-    def wait(self, seconds: float, from_log: Callable[[str], Diagnosis | None]) -> Diagnosis | None:
-        """Return None once pings pass steadily, and otherwise the cause."""
+    def wait(
+        self, seconds: float, from_log: Callable[[str], Diagnosis | None], tell: Callable[[str], None]
+    ) -> Diagnosis | None:
+        """Return None once pings pass steadily, and otherwise the cause. `tell` gets news of a long wait."""
         started = time.monotonic()
         look_at, passes, looks_on_loopback = started + 1, 0, 0
+        tell_at = started + _SECONDS_TO_FIRST_NEWS
         while not self._ended.is_set():
             passes = passes + 1 if self._ping() else 0
             if passes == _STEADY_PINGS:
@@ -40,6 +44,10 @@ class HealthWatch:
                 look_at = now + 1
                 if looks_on_loopback >= _SECONDS_ON_LOOPBACK:
                     break
+            if now >= tell_at:
+                so_far = self._explain(round(now - started), from_log).problem
+                tell(f"{so_far} Waiting for up to {seconds:g} s in all.")
+                tell_at = now + 2 * (now - started)
             pause = min(max((now - started) / 40, _SHORTEST_PAUSE), _LONGEST_PAUSE)
             self._ended.wait(_SHORTEST_PAUSE if passes else pause)
         return self._on_loopback() or self._explain(seconds, from_log)
@@ -93,5 +101,5 @@ class HealthWatch:
         if found := from_log(""):
             return found.after(symptom)
         state = "cannot be reached" if bound is None else "listens on no port yet"
-        problem = f"{symptom} The server is too slow to start, or is stuck: it {state}."
+        problem = f"{symptom} The server is slow to start, or is stuck: it {state}."
         return Diagnosis("too-slow", problem, f"Have `serve` listen on 0.0.0.0:{PORT}. {_MORE_TIME}")

@@ -152,7 +152,7 @@ class Server(BackgroundJob[ServerEnding]):
         assert self._attempt is not None
         try:
             watch = HealthWatch(self._connections, self._attempt.hosts[0].container or "", self._ended)
-            self._fault = watch.wait(self._start_seconds, self.diagnose)
+            self._fault = watch.wait(self._start_seconds, self.diagnose, self._tell)
         except BaseException as error:
             self._controls.events.put(error)
             return
@@ -161,6 +161,10 @@ class Server(BackgroundJob[ServerEnding]):
         else:
             self.ready = True
             self._settled.set()
+
+    def _tell(self, news: str) -> None:
+        if on_log := self._spec.options.on_log:
+            on_log("traingate", [news])
 
     def _conclude(self, attempt: Attempt) -> ServerEnding:
         self._ended.set()
