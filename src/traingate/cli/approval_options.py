@@ -110,6 +110,8 @@ def _condition_lines(statement: Statement) -> Iterator[str]:
         yield f"  not proven: {claim}. {step or 'The report says what would show it.'}"
     yield f"  policy  {conditions.policy_path or 'none'}"
     yield f"  baseline {conditions.baseline or 'none'}"
+    if conditions.serving_image:
+        yield f"  served by {conditions.serving_image}"
     for name, setting in conditions.lowered.items():
         yield f"  off     {name}" if setting == "off" else f"  lowered {name}, to {setting}"
     if conditions.could_not_check:

@@ -30,7 +30,7 @@ class LayerFile:
 
 def summarise_layers(image: Image, summarise: Callable[[Iterator[LayerFile]], Summary]) -> list[Summary]:
     """Return `summarise(files)` for each layer, lowest first."""
-    if folders := _layer_folders(image):
+    if folders := layer_folders(image):
         try:
             return [summarise(_files_in_folder(folder)) for folder in folders]
         except OSError:
@@ -43,7 +43,7 @@ def summarise_layers(image: Image, summarise: Callable[[Iterator[LayerFile]], Su
         return summarise_export(response.iter_content(2**20), summarise)
 
 
-def _layer_folders(image: Image) -> list[Path]:
+def layer_folders(image: Image) -> list[Path]:
     """Find where an overlay driver keeps the layers: reading them there is far quicker than an export."""
     driver = image.attributes.get("GraphDriver") or {}
     places = driver.get("Data") or {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from traingate.images.identity import Image
-from traingate.images.layers import LayerFile, _layer_folders, summarise_layers
+from traingate.images.layers import LayerFile, layer_folders, summarise_layers
 from traingate.images.start.filesystem import Filesystem
 
 _HEAD_BYTES = 2**16
@@ -50,7 +50,7 @@ def find_serve_file(image: Image) -> ServeFile | None:
 
 def _surely_lacks(image: Image, places: Sequence[str]) -> bool:
     """Where the layers can be read in place, the many images with no `serve` are spared a container."""
-    layers = _layer_folders(image)
+    layers = layer_folders(image)
     folders = {str(folder) for place in places for folder in PurePosixPath(place).parents[:-1]}
     if "/usr/bin" in folders:
         folders.difference_update(_LINKS_INTO_USR)
