@@ -23,6 +23,7 @@ from traingate.runner.threads import side_by_side, start_thread
 from traingate.text import some
 
 _SECONDS_FOR_LAST_WORDS = 0.5
+_SECONDS_TO_EXIT = 3
 
 
 class Execution:
@@ -60,10 +61,12 @@ class Execution:
 
     def _run_host(self, host: str, server: Server) -> None:
         try:
-            with server:  # A server has nothing to save, so it is not waited for once its work is done.
+            with server:
                 try:
                     server.wait_until_ready()
                     self._transform(host, server)
+                    # An abort alone would lose the end of the log. A server has nothing else to save.
+                    start_thread(partial(_stop_quietly, server)).join(_SECONDS_TO_EXIT)
                 except StartError as error:
                     found = Diagnosis(error.cause, error.problem, error.remedy)
                     self._faults[host] = ServerFault(host, found, error.log_tail, started=False)
@@ -119,7 +122,7 @@ class Execution:
 
 
 def _stop_quietly(server: Server) -> None:
-    with suppress(TraingateError):  # The host's own thread meets the same error.
+    with suppress(TraingateError):  # The host's own thread decides what the job comes to.
         server.stop()
 
 
