@@ -140,12 +140,11 @@ def measured(what: str, image: str, data: Path, **fields) -> tuple[float, float]
 
 
 def scaling(image: str, folder: Path) -> None:
-    (start, _), (small, _), (half, _), (large, memory) = (
-        measured(f"{size} MB", image, lines(folder, size)) for size in (1, 100, 500, 1000)
+    (small, _), (half, _), (large, memory) = (
+        measured(f"{size} MB", image, lines(folder, size)) for size in (100, 500, 1000)
     )
     report("1 GB / 100 MB (10 is linear)", large / small, at_most=10)
-    report("1 GB / 500 MB, without the start (2 is linear)", (large - start) / (half - start))
-    report("MB a second, without the start", 1000 / (large - start))
+    report("1 GB / 500 MB (2 is linear)", large / half)
     report("1 GB, peak MB", memory, at_most=200)
     _, memory = measured("1000 MB in requests of 100 MB", image, lines(folder, 1000), MaxPayloadInMB=100)
     report("1 GB in the largest requests, peak MB", memory, at_most=200)
