@@ -31,11 +31,11 @@ def test_it_imports_no_sdk():
 def test_a_model_and_a_configuration_are_kept_until_they_are_deleted(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     client, other, tags = LocalClient(), LocalClient(), [{"Key": "team", "Value": "a"}]
-    container = {"Image": "image", "ModelDataUrl": "model.tar.gz"}
+    container = {"Image": "image", "ModelDataUrl": "model.tar.gz", "Environment": {"S3Uri": "as it is"}}
     arn = client.create_model(ModelName="kept", PrimaryContainer=container, Tags=tags)["ModelArn"]
     client.create_endpoint_config(EndpointConfigName="kept", ProductionVariants=[VARIANT])
     described = other.describe_model(ModelName="kept")
-    assert described["PrimaryContainer"]["ModelDataUrl"] == f"file://{tmp_path}/model.tar.gz"
+    assert described["PrimaryContainer"] == {**container, "ModelDataUrl": f"file://{tmp_path}/model.tar.gz"}
     assert (described["ModelArn"], other.list_tags(ResourceArn=arn)["Tags"]) == (arn, tags)
     assert other.describe_endpoint_config(EndpointConfigName="kept")["ProductionVariants"] == [VARIANT]
     other.delete_model(ModelName="kept")

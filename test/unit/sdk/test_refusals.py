@@ -83,6 +83,7 @@ def bias_report(session):
         ),
         ("Streaming", lambda s: Predictor("any", s).predict_stream(b"")),
         ("model registry", lambda s: model(s).register(["a/b"], ["a/b"], model_package_group_name="group")),
+        ("trigger", lambda s: Pipeline("any", sagemaker_session=s).describe_trigger("nightly")),
         ("Clarify", bias_report),
         ("Spark", lambda s: PySparkProcessor("Role", "local", 1, "3.3", sagemaker_session=s).run("job.py")),
         (

@@ -81,7 +81,8 @@ def map_text(tree: Tree, change: Callable[[str, str], str], key: str = "") -> Tr
     """Copy a request, giving each string and the name of its field to `change`."""
     copy: Any = tree
     if isinstance(tree, dict):
-        copy = {name: map_text(value, change, name) for name, value in tree.items()}
+        users_keys = key.endswith(("Environment", "Parameters"))  # A hyperparameter may be called S3Uri.
+        copy = {name: map_text(value, change, key if users_keys else name) for name, value in tree.items()}
     elif isinstance(tree, list | tuple):
         copy = [map_text(item, change, key) for item in tree]
     elif isinstance(tree, str):

@@ -113,16 +113,18 @@ def _stage_code(_stock: object, estimator: Any) -> Any:
     return UploadedCode(archive, script if source_dir else Path(script).name)
 
 
-def _default_model_dir(_stock: object, estimator: Any, directory: str, mpi: bool = False) -> str:
+def _default_model_dir(_stock: object, estimator: Any, directory: str, mpi: bool = False) -> str | None:
     """On SageMaker the TensorFlow estimator's model_dir is an S3 URI, and what goes there is not packed."""
     if mpi:
         return "/opt/ml/model"
+    if not estimator._current_job_name:
+        return None
     output, image, job = estimator.output_path, estimator.training_image_uri(), estimator._current_job_name
     on_s3 = isinstance(output, str) and output.startswith("s3://")
     reachable = on_s3 and estimator.sagemaker_session.job_options.pass_credentials
     if not reachable and not estimator.enable_network_isolation() and _calls_s3(image):
         return f"/tmp/{job}/{directory}"
-    return join(output if on_s3 else _NO_BUCKET, job or "job", directory)
+    return join(output if on_s3 else _NO_BUCKET, job, directory)
 
 
 def _calls_s3(image: Any) -> bool:

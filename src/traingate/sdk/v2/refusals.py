@@ -1,4 +1,4 @@
-"""What the SDK would begin with an upload, and so fail for want of credentials before our client could refuse it."""
+"""What the SDK would begin with a call to AWS, and so fail for want of credentials before our client could refuse it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,6 +18,7 @@ from sagemaker.model_monitor import (
 from sagemaker.multidatamodel import MultiDataModel
 from sagemaker.spark.processing import PySparkProcessor, SparkJarProcessor
 from sagemaker.tuner import HyperparameterTuner
+from sagemaker.workflow.pipeline import Pipeline
 from sagemaker.workflow.pipeline_context import runnable_by_pipeline
 
 from traingate.images.identity import NoSuchImageError, resolve_image
@@ -42,6 +43,8 @@ def add_refusals() -> None:
     for kind in _MONITORS:
         for name in {"run_baseline", "suggest_baseline", "create_monitoring_schedule"} & set(vars(kind)):
             adapt(kind, name, refusing("Model Monitor", "CreateMonitoringSchedule"))
+    for name in ("put_triggers", "describe_trigger", "delete_triggers"):
+        adapt(Pipeline, name, refusing("A pipeline's trigger", "CreateSchedule"))
     adapt(Model, "deploy", _deploy)
     adapt(SageMakerClarifyProcessor, "_run", partial(_with_its_image, "Clarify"))
     for kind in (PySparkProcessor, SparkJarProcessor):

@@ -1,6 +1,8 @@
 """Run a pipeline's steps on our client. The order, the parameters and the conditions are the SDK's own code."""
 
 import json
+import time
+from datetime import UTC, datetime
 from typing import Any
 
 from sagemaker.local.exceptions import StepExecutionException
@@ -23,6 +25,8 @@ class StepRunner(LocalPipelineExecutor):  # type: ignore[misc]
         super().__init__(execution, session)
         self._client = session.sagemaker_client
         self._model_folders: set[str] = set()
+        self._name = ""
+        """Of the job or model that is being made."""
 
     def _execute_step(self, step: Any) -> None:
         kind = step.step_type.value
@@ -31,23 +35,23 @@ class StepRunner(LocalPipelineExecutor):  # type: ignore[misc]
                 super()._execute_step(step)
                 return
             self.execution.mark_step_executing(step.name)
-            request = self.evaluate_step_arguments(step)
-            description = (
-                self._run_job(kind, step, request) if kind in _JOBS else self._create_model(step, request)
-            )
+            field = f"{kind}JobName" if kind in _JOBS else "ModelName"
+            prefix = self._parse_arguments(step.arguments.get(field), step.name)
+            self._name = _unique_name(prefix or step.name)
+            request = {**self.evaluate_step_arguments(step), field: self._name}
+            description = self._run_job(kind, step, request) if kind in _JOBS else self._create_model(request)
             self.execution.update_step_properties(step.name, description)
         except StepExecutionException:
             raise
         except TraingateError as error:
             self.execution.update_step_failure(step.name, str(error))
 
-    def _create_model(self, step: Any, request: dict[str, Any]) -> Any:
-        name = request["ModelName"] = _unique_name(request.get("ModelName") or step.name)
+    def _create_model(self, request: dict[str, Any]) -> Any:
         self._client.create_model(**request)
-        return self._client.describe_model(name)
+        return self._client.describe_model(self._name)
 
     def _run_job(self, kind: str, step: Any, request: dict[str, Any]) -> Any:
-        name = request[f"{kind}JobName"] = _unique_name(request.get(f"{kind}JobName") or step.name)
+        name = self._name
         if kind == "Training":
             self._keep_models_apart(request["OutputDataConfig"], name)
         getattr(self._client, f"create_{kind.lower()}_job")(**request)
@@ -67,6 +71,16 @@ class StepRunner(LocalPipelineExecutor):  # type: ignore[misc]
             output["S3OutputPath"] = join(folder, job_name)
         elif not folder.startswith("s3://"):
             self._model_folders.add(folder)
+
+    def _evaluate_execution_variable(self, variable: Any) -> Any:
+        """The SDK gives no job's name, and gives times as objects that no request can hold."""
+        if variable.name.endswith("JobName"):
+            return self._name
+        seconds = {"StartDateTime": self.execution.creation_time, "CurrentDateTime": time.time()}
+        if variable.name not in seconds:
+            return super()._evaluate_execution_variable(variable)
+        moment = datetime.fromtimestamp(seconds[variable.name], UTC)
+        return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
     def _evaluate_property_reference(self, variable: Any, step_name: str) -> Any:
         properties = self.execution.step_execution[variable.step_name].properties
