@@ -1,4 +1,4 @@
-"""What the SDK would begin with a call to AWS, and so fail for want of credentials before our client could refuse it."""
+"""What the SDK begins with a call to AWS, which would fail for want of credentials before our client refused it."""
 
 from collections.abc import Callable
 from functools import partial
