@@ -1,6 +1,7 @@
 """Read a user's file within a limit, and write one so that readers never see a part of it."""
 
 import hashlib
+import itertools
 import os
 import secrets
 from collections.abc import Iterator
@@ -38,6 +39,15 @@ def too_deep(relative_path: str, *, slack: int = 0) -> bool:
         relative_path.count("/") >= MAX_DEPTH + slack
         or len(os.fsencode(relative_path)) > MAX_PATH_BYTES + slack
     )
+
+
+def names_aside(name: str) -> Iterator[str]:
+    """What an earlier result may be renamed to, in order of preference."""
+    return (f"{name}.previous-{number}" for number in itertools.count(1))
+
+
+def set_aside(path: Path) -> Path:
+    return path.rename(next(name for name in names_aside(str(path)) if not os.path.lexists(name)))
 
 
 def partial_name(unique: str) -> str:

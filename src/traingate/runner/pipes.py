@@ -20,7 +20,7 @@ from traingate.errors import TraingateError
 from traingate.runner.channels import Channel
 from traingate.runner.storage import CHUNK_BYTES, Storage, StoredObject, local_path
 
-_RECORD_MAGIC = 0xCED7230A
+RECORD_MAGIC = 0xCED7230A
 _MAX_RECORD_BYTES = 2**29 - 1  # The length shares its 32 bits with three flags.
 # The service tells readers to wait for the next FIFO. This gap makes one that does not wait fail here too.
 _SECONDS_BETWEEN_EPOCHS = 0.05
@@ -117,6 +117,6 @@ def write_record(pipe: IO[bytes], payload: IO[bytes]) -> None:
     if size > _MAX_RECORD_BYTES:
         raise ValueError("a RecordIO record holds less than 512 MiB")
     payload.seek(0)
-    pipe.write(struct.pack("<II", _RECORD_MAGIC, size))
+    pipe.write(struct.pack("<II", RECORD_MAGIC, size))
     shutil.copyfileobj(payload, pipe, CHUNK_BYTES)
     pipe.write(bytes(-size % 4))

@@ -6,6 +6,7 @@ import select
 import socket
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from traingate.errors import TraingateError
 PORT = 8080
 _CHUNK_BYTES = 2**18
 _ERROR_BYTES = 2**16
+_ACCEPT_SECONDS = 10
 _IDLE_SECONDS = 1  # Servers hang up on an idle connection, gunicorn after 2 s.
 Body = bytes | Iterable[bytes]
 
@@ -66,6 +68,7 @@ class Connections:
     def __init__(self, connect: Callable[[float], socket.socket]) -> None:
         self._connect = connect
         self._idle: list[tuple[_Socket, float]] = []
+        self._all: weakref.WeakSet[_Socket] = weakref.WeakSet()
         self._lock = threading.Lock()
 
     def send(
@@ -80,7 +83,7 @@ class Connections:
         into: IO[bytes] | None = None,
         max_bytes: int | None = None,
     ) -> Reply:
-        """A body that is not bytes is sent in chunks. `into` takes a good answer in place of the reply."""
+        """A stream is sent in chunks unless `headers` has its length. `into` takes a good answer's body."""
         deadline = time.monotonic() + seconds
         response = None
         if isinstance(body, bytes) and (line := self._take_idle()):
@@ -90,7 +93,7 @@ class Connections:
                 if not error.hung_up:  # A server may drop a kept connection just as it is used.
                     raise
         if response is None:
-            line = self._open(accept_seconds or seconds)
+            line = self._open(accept_seconds or min(seconds, _ACCEPT_SECONDS))
             response = _ask(line, method, path, body, headers or {}, deadline, seconds)
         assert line is not None
         reusable = False
@@ -115,6 +118,8 @@ class Connections:
         except OSError as error:
             raise NoAnswer(f"The connection to port {PORT} was refused.") from error
         line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        with self._lock:
+            self._all.add(line)
         return line
 
     def _take_idle(self) -> _Socket | None:
@@ -129,6 +134,14 @@ class Connections:
         return None
 
     def close(self) -> None:
+        """A connection to a container that has left its network would stay silent until its time is up."""
+        self.close_idle()
+        with self._lock:
+            for line in self._all:
+                with suppress(OSError):
+                    line.shutdown(socket.SHUT_RDWR)
+
+    def close_idle(self) -> None:
         with self._lock:
             while self._idle:
                 self._idle.pop()[0].close()
@@ -145,9 +158,9 @@ def _ask(
 ) -> http.client.HTTPResponse:
     connection = http.client.HTTPConnection("model.aws.local", PORT)
     connection.sock, line.deadline = line, deadline
-    if not isinstance(body, bytes):
+    if chunked := not isinstance(body, bytes) and "Content-Length" not in headers:
         headers = {**headers, "Transfer-Encoding": "chunked"}
-    elif body or method == "POST":
+    elif isinstance(body, bytes) and (body or method == "POST"):
         headers = {**headers, "Content-Length": str(len(body))}
     try:
         connection.putrequest(method, path, skip_accept_encoding=True)
@@ -156,7 +169,7 @@ def _ask(
         with _as_no_answer(seconds):
             # A server may give its reason and hang up before it has read the whole request.
             with suppress(BrokenPipeError, ConnectionResetError):
-                connection.endheaders(body or None, encode_chunked=not isinstance(body, bytes))
+                connection.endheaders(body or None, encode_chunked=chunked)
             response = http.client.HTTPResponse(line, method=method)
             try:
                 response.begin()

@@ -103,7 +103,7 @@ class Server(BackgroundJob[ServerEnding]):
 
     def stop(self) -> HostResult | None:
         """SIGTERM, then SIGKILL after the grace period. Return how it ended, if it had been healthy."""
-        self._connections.close()  # A server may wait for its callers to hang up.
+        self._connections.close_idle()  # A server may wait for its callers to hang up.
         self._controls.events.put(Ending.STOPPED)
         with suppress(StartError, AbortedError):
             return self.wait().host

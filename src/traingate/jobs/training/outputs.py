@@ -1,7 +1,5 @@
 """Deliver /opt/ml/model and /opt/ml/output/data to where the request says."""
 
-import itertools
-import os
 import shutil
 import stat
 import tempfile
@@ -12,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from traingate.daemon.workspace import Workspace
-from traingate.files import partial_name, replacing
+from traingate.files import partial_name, replacing, set_aside
 from traingate.jobs.result import ArchiveName, Clash, Status
 from traingate.jobs.training.places import output_uri
 from traingate.runner.packing import MergedTree, merge_folders, write_archive
@@ -139,6 +137,5 @@ def _taking_the_place(path: Path, delivery: Delivery, earlier: Fate) -> Iterator
 
 
 def _set_aside(path: Path, delivery: Delivery) -> None:
-    names = (path.with_name(f"{path.name}.previous-{number}") for number in itertools.count(1))
-    aside = path.rename(next(name for name in names if not os.path.lexists(name)))
+    aside = set_aside(path)
     delivery.warnings.append(f"The earlier {path.name} is not this job's, and is now {aside}.")

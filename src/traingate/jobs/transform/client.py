@@ -2,12 +2,13 @@
 
 import codecs
 import itertools
+import os
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, BinaryIO
 
 from traingate.jobs.hosting.server import NoAnswer, Server
-from traingate.jobs.transform.batch import ObjectError, blocks_of
+from traingate.jobs.transform.batch import BLOCK_BYTES, ObjectError, blocks_of
 from traingate.text import gist
 
 _PARAMETER_SECONDS = 10
@@ -94,11 +95,12 @@ class Client:
 
     def _try(self, body: BinaryIO, answer: BinaryIO, chunked: bool) -> tuple[str, bool]:
         """Return what went wrong, if anything, and whether another try could end otherwise."""
-        body.seek(0)
-        content = blocks_of(body) if chunked else body.read()
+        size, blocks = body.seek(0, os.SEEK_END), blocks_of(body)
+        content = blocks if chunked or size > BLOCK_BYTES else b"".join(blocks)
+        headers = self._headers if chunked else {**self._headers, "Content-Length": str(size)}
         try:
             reply = self._server.send(
-                "POST", "/invocations", content, self._headers, seconds=self._seconds, into=answer
+                "POST", "/invocations", content, headers, seconds=self._seconds, into=answer
             )
         except NoAnswer as silence:
             return silence.problem, True

@@ -7,11 +7,12 @@ from typing import IO
 import google_crc32c
 
 from traingate.jobs.transform.batch import BLOCK_BYTES
+from traingate.runner.pipes import RECORD_MAGIC
 
 Piece = tuple[bytes, int]
 """Some bytes, and how many records end in them. If any does, the last ends with them."""
 
-_RECORD_IO_MAGIC = struct.pack("<I", 0xCED7230A)
+_RECORD_IO_MAGIC = struct.pack("<I", RECORD_MAGIC)
 _WHOLE, _FIRST_PART, _MIDDLE_PART, _LAST_PART = range(4)
 
 

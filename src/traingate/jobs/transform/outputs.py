@@ -10,9 +10,9 @@ from typing import BinaryIO
 
 from traingate.daemon.workspace import Workspace
 from traingate.errors import UsageError
-from traingate.files import partial_name, replacing
+from traingate.files import names_aside, replacing, set_aside
 from traingate.runner.overlap import Destinations
-from traingate.runner.storage import Storage, StoredObject, join, local_path
+from traingate.runner.storage import Storage, StoredObject, join, local_path, note_partials
 
 _MAX_NAME_BYTES = 255
 _ELSEWHERE = "Rename one of them, or send the results to another folder."
@@ -68,9 +68,7 @@ class Outputs:
         destinations.refuse_inputs(inputs)
 
     def note_destination(self, workspace: Workspace) -> None:
-        """Let `clean` find what a killed run was still writing."""
-        if self._folder:
-            workspace.note("partials", {"folder": str(self._folder), "pattern": f"**/{partial_name('*')}"})
+        note_partials(workspace, self._location)
 
     @contextmanager
     def writing(self, source: StoredObject, scratch: Path) -> Iterator[BinaryIO]:
@@ -98,22 +96,14 @@ class Outputs:
         missing = [self.uri_of(source) for source in self._sources if source not in self._written]
         if self._folder:
             paths = (Path(uri.removeprefix("file://")) for uri in missing)
-            return [
-                str(path.rename(next(name for name in _names_aside(str(path)) if not os.path.lexists(name))))
-                for path in paths
-                if os.path.lexists(path)
-            ]
+            return [str(set_aside(path)) for path in paths if os.path.lexists(path)]
         present = (
             {stored.uri for stored in self._storage.list(join(self._location, ""))} if missing else set()
         )
         taken, moved = present | {source.uri for source in self._sources}, []
         for uri in filter(present.__contains__, missing):
-            moved.append(next(name for name in _names_aside(uri) if name not in taken))
+            moved.append(next(name for name in names_aside(uri) if name not in taken))
             with self._storage.open(uri) as earlier:
                 self._storage.upload(earlier, moved[-1])
             self._storage.delete(uri)
         return moved
-
-
-def _names_aside(name: str) -> Iterator[str]:
-    return (f"{name}.previous-{number}" for number in itertools.count(1))
