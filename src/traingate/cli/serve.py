@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("image", metavar="IMAGE", help="a local image that takes the argument `serve`")
     add("--model", metavar="PATH", help="a model.tar.gz, a folder of the model's files, or s3://")
     add("--port", metavar="N", type=int, help="listen on this port of 127.0.0.1 (default: 8080; 0: any)")
-    add("--send", metavar="FILE", type=Path, help="send this one request, print the answer and end")
+    add(
+        "--send", metavar="FILE", type=Path, help="send this one request (-: stdin), print the answer and end"
+    )
     add("--content-type", metavar="TYPE", help="the type of what --send sends")
     add("--accept", metavar="TYPE", help="the type of answer that --send asks for")
     add("--env", metavar="NAME=VALUE", action="append", help="an environment variable")
@@ -63,8 +65,9 @@ def _start(arguments: argparse.Namespace, options: JobOptions) -> Endpoint:
 def _send_one(arguments: argparse.Namespace, options: JobOptions) -> int:
     if arguments.port is not None:
         raise UsageError("--send asks once and ends, so --port has no place.", "Drop one of them.")
-    remedy = "Name a file that holds one request. --max-payload raises the limit."
-    body = read_limited(arguments.send, options.max_payload_bytes, f"the request {arguments.send}", remedy)
+    remedy = "Name a file that holds one request, no larger than --max-payload."
+    path = Path("/dev/stdin") if arguments.send == Path("-") else arguments.send
+    body = read_limited(path, options.max_payload_bytes, f"the request {arguments.send}", remedy)
     with _start(arguments, options) as endpoint:
         answer = endpoint.invoke(body, content_type=arguments.content_type, accept=arguments.accept)
     if sys.stdout.isatty():

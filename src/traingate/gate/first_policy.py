@@ -47,7 +47,14 @@ format = 1
 # files = ["{model}"]
 # load = "python /app/load.py" # exits 0 if the model in /opt/ml/model loads
 
-{serve}[severity]                   # "error", "warning" or "off"
+[serve]                      # only a request that is answered proves `serves`
+{server}# request = "data/request.csv"
+# content_type = "text/csv"
+# expect = '^setosa$'        # a regex for the right answer; the closer, the more it proves
+# environment = {{ SAGEMAKER_PROGRAM = "inference.py" }}
+# start_seconds = 480
+
+[severity]                   # "error", "warning" or "off"
 # "{warning}" = "error"
 
 # [[waivers]]                # with finding = "KEY", it covers just that finding
@@ -55,15 +62,6 @@ format = 1
 # reason = "{reason}"
 # owner = "who will end the waiver"
 # expires = {expires}
-"""
-_SERVE = """\
-[serve]                      # the image has a `serve`; only a request that it answers proves `serves`
-# request = "data/request.csv"
-# content_type = "text/csv"
-# expect = '[0-9]'           # a regex that the answer must hold
-# environment = { SAGEMAKER_PROGRAM = "inference.py" }
-# start_seconds = 480
-
 """
 
 
@@ -84,7 +82,7 @@ def starter_policy(image: Image) -> str:
             "mpi",
         ),
         model="1/saved_model.pb" if tensorflow else "model.*",
-        serve=_SERVE if serves else "",
+        server="" if serves else '# image = "my-server:1"     # this image shows no `serve` of its own\n',
         warning="model.servable" if tensorflow else "image.signals",
         waived="gpu.training" if facts.gpu_evidence else "image.pip-check",
         reason="this machine has no GPU" if facts.gpu_evidence else "why the image may ship all the same",

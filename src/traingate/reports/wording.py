@@ -43,6 +43,8 @@ def proof(verdict: Verdict) -> list[tuple[str, str]]:
 
 def proof_lines(verdict: Verdict) -> list[str]:
     shown = [f"Proven: {', '.join(verdict.proven) or 'nothing'}"] if proof(verdict) else []
+    if "serves" in verdict.proven:  # Only its owner can tell whether that is a prediction.
+        shown += [f"Served: {check.note}" for check in verdict.checks if check.id == "serve.answers"]
     return [*shown, *(f"Not proven: {claim}. {step}" for claim, step in verdict.unproven.items())]
 
 

@@ -12,6 +12,7 @@ from support.command import traingate
 from support.gate import SAVES_A_MODEL, check, explained, findings, only, shell_image
 from support.signing import make_keys
 from traingate.checks.evidence.serve_file import find_serve_file
+from traingate.daemon.containers import why_no_gpu
 from traingate.gate.run import check_image, load_policy
 from traingate.images.files import ImageFiles
 from traingate.images.identity import resolve_image
@@ -79,6 +80,12 @@ def test_a_failed_request_rejects_the_image_and_shows_no_secret(both, tmp_path):
     assert "k3Jx9QmZ7vLp" not in json.dumps(verdict.to_json())
 
 
+def test_the_answer_is_shown_beside_the_proof(both, tmp_path):
+    (tmp_path / "traingate.toml").write_text(serving(tmp_path, HANDLE=f"{FROM_THE_MODEL}; answer = 'setosa'"))
+    done = traingate("check", both, *only("serve.starts", "serve.answers", "serve.uses-model"), cwd=tmp_path)
+    assert re.search(r"(?s)Proven: serves\s+Served: row.csv .* setosa", done.stdout), done.stdout
+
+
 def test_a_server_that_needs_no_artifact_proves_nothing_even_if_its_answers_vary(both, tmp_path):
     policy = serving(tmp_path, HANDLE="answer = time.time_ns()")
     verdict = check(both, tmp_path, *only("serve.starts", "serve.answers", "serve.uses-model"), policy=policy)
@@ -95,6 +102,17 @@ def test_what_another_image_does_with_the_old_artifact_or_as_another_user_only_w
     verdict = check(trainer, tmp_path, "--baseline", old, *selection, policy=policy)
     assert findings(verdict) == {"serve.baseline": "warned", "serve.contract": "warned"}, explained(verdict)
     assert [found.key for found in verdict["serve.contract"].findings] == ["user"]
+
+
+def test_a_gpu_image_that_gets_no_gpu_may_not_be_able_to_serve(make_image, trainer, tmp_path):
+    steps, files = "COPY serve /usr/local/bin/", {"serve": "#!/bin/sh\nexit 1\n"}
+    outcomes = [
+        check(make_image(f"{steps}\n{more}", files, base=trainer), tmp_path, *only("serve.starts"))[
+            "serve.starts"
+        ].outcome
+        for more in ("", "ENV CUDA_VERSION=12.4 NVIDIA_VISIBLE_DEVICES=all")
+    ]
+    assert outcomes == ["failed", "warned" if why_no_gpu() else "failed"]
 
 
 def test_a_model_from_the_service_may_need_more_than_this_machine(make_image, trainer):
@@ -119,11 +137,12 @@ def test_an_endpoint_that_cannot_be_is_refused_before_any_job(trainer, tmp_path,
     assert (done.returncode, words in done.stderr, "Checking" in done.stderr) == (status, True, False)
 
 
-def test_init_writes_the_section_only_for_an_image_that_serves(trainer, both, tmp_path):
+def test_init_writes_the_section_and_asks_for_an_image_if_this_one_does_not_serve(trainer, both, tmp_path):
     path = tmp_path / "traingate.toml"
     assert traingate("init", trainer, cwd=tmp_path).returncode == 0
-    assert "[serve]" not in path.read_text()
+    assert '# image = "my-server:1"' in path.read_text()
     assert traingate("init", both, "--force", cwd=tmp_path).returncode == 0
+    assert "# image =" not in path.read_text()
     assert not load_policy(path).serve.is_described
     (tmp_path / "data").mkdir()
     (tmp_path / "data/request.csv").write_text("1,2")

@@ -113,6 +113,12 @@ def test_the_command_is_chosen_as_docker_does(make_image, job_scratch, given, pr
     assert start_processing_job(request).wait().hosts[0].log_tail == f"{printed}\n"
 
 
+def test_an_entrypoint_in_one_piece_is_named(base_image, job_scratch):
+    app = {"ImageUri": base_image, "ContainerEntrypoint": ["echo hello"]}
+    result = start_processing_job(processing_request(base_image, "") | {"AppSpecification": app}).wait()
+    assert "each word of the entrypoint its own item" in result.explain()
+
+
 def test_bad_requests_are_refused_before_anything_runs(process, tmp_path):
     data = write_files(tmp_path / "data", {"a": "1"})
     for inputs, outputs, said in (

@@ -6,6 +6,7 @@ import pytest
 
 from support.gate import bare_subject
 from traingate.checks.evidence.own_serve import OwnServe, branches_to_serving
+from traingate.checks.serve.doubts import doubt_in_logs, same_prediction
 from traingate.checks.serve.excuses import what_it_may_lack
 from traingate.checks.serve.other_arguments import says_it_does_not_serve
 from traingate.checks.serve.replies import fault_of_reply
@@ -23,6 +24,7 @@ from traingate.policy.rules import Policy, ServeRules
         ('[ "$1" = train ] && exec fit\nexec gunicorn app:app', True),
         ('if sys.argv[1] == "train":\n    train()\nelse:\n    serve()', True),
         ("parser.add_argument('mode')\nif args.mode == 'serve':\n    web()", True),
+        ('if sys.argv[1] == "train":\n    fit()\nelse:\n    app.run("0.0.0.0", 8080)', True),
         ("case $1 in train|serve) fit;; esac", False),
         ('parser.add_argument("mode", choices=["train", "serve"])', False),
         ('if settings["mode"] == "serve":\n    export()', False),
@@ -95,6 +97,11 @@ def fault(status, answer, **rules):
         (500, b"7", "7", "status error"),
         (308, b"", None, "not-200 warning"),
         (200, b'{"error": "no model"}', None, "doubtful warning"),
+        (200, b'{"message": "x", "predictions": null, "success": false}', None, "doubtful warning"),
+        (200, b'{"predictions": []}', None, "doubtful warning"),
+        (200, b'{"predictions": []}', "predictions", None),
+        (200, b'{"predictions": [0], "success": true}', None, None),
+        (200, b"This predictor only supports JSON data", None, "doubtful warning"),
         (200, b'{"scores": [NaN, NaN]}', None, "doubtful warning"),
     ],
 )
@@ -109,3 +116,25 @@ def test_what_counts_as_an_answer(status, answer, expect, expected):
 def test_a_refusal_names_what_an_editor_added_to_the_request(tmp_path, content, cause):
     (tmp_path / "row.csv").write_bytes(content)
     assert cause in fault(400, b"bad row", request=str(tmp_path / "row.csv"), content_type="text/csv").problem
+
+
+def test_a_log_casts_doubt_only_for_the_model_or_the_request():
+    traceback = "Traceback (most recent call last):"
+    assert "traceback" in doubt_in_logs("", traceback)
+    assert "untrained" in doubt_in_logs("could not load weights, using untrained model", "")
+    assert not doubt_in_logs(
+        f"{traceback}\nCould not load dynamic library 'libcuda.so'", "POST /invocations 200"
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("0.731058", '{"p": [0.73106]}', True),
+        ("9.00", "1.00", False),
+        ("cat\n", '"cat"', True),
+        ("cat", "dog", False),
+    ],
+)
+def test_predictions_are_compared_by_their_values(old, new, same):
+    assert same_prediction(old, new) == same

@@ -30,6 +30,8 @@ from traingate.files import digest_of
 from traingate.images.start.trace import StartFault
 from traingate.text import gist, shortened
 
+_NO_LOG = "(`serve` printed nothing.)"
+
 
 @shared
 def started(subject: Subject) -> Trial:
@@ -57,7 +59,7 @@ def started(subject: Subject) -> Trial:
 
 
 def _failure(cause: str, problem: str, remedy: str, log: str = "") -> Failed:
-    failure = Failed(problem, remedy, logs=log)
+    failure = Failed(problem, remedy, logs=log or _NO_LOG)  # Or else the training job's log would be shown.
     failure.findings = (finding(cause, problem, remedy, harm=True),)
     return failure
 
@@ -103,8 +105,9 @@ def test_starts(subject: Subject) -> str:
 def test_answers(subject: Subject) -> str:
     """A ping can pass while the model fails to load, so the policy's `serve.request` is sent, twice. The answer
     must come within 60 s, and match `serve.expect` or else not be empty. A status other than 200 and under 400
-    warns, and so does an answer that reads like an error or holds NaN where nothing is expected. The keys are
-    `no-answer`, `status`, `expect`, `empty`, `not-200` and `doubtful`."""
+    warns, and so does an answer that reads like an error, or holds NaN or no value, where nothing is expected.
+    So does a log that tells of a failed load, or has a traceback for the request. The keys are `no-answer`,
+    `status`, `expect`, `empty`, `not-200`, `doubtful` and `log`."""
     trial = running_trial(subject)
     if (body := sample_request(subject)) is None:
         raise CouldNotCheck(

@@ -14,10 +14,12 @@ from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.last_release import baseline_of, both_jobs, compare
 from traingate.checks.evidence.own_serve import own_serve
-from traingate.checks.serve.endpoint import answered_trial
-from traingate.checks.serve.replies import fault_of_reply
+from traingate.checks.serve.doubts import same_prediction
+from traingate.checks.serve.endpoint import answered_trial, started
+from traingate.checks.serve.replies import answer_of, fault_of_reply
 from traingate.checks.serve.setting import serving_image
 from traingate.checks.serve.trial import Trial, try_serving
+from traingate.text import gist, shortened
 
 _CHECK = "serve.baseline"
 _ROW = "the baseline's artifact"
@@ -48,6 +50,22 @@ def _fault(subject: Subject, trial: Trial) -> str:
     return fault.problem if fault and fault.severity == "error" else ""
 
 
+def _same_answer(subject: Subject, trial: Trial) -> str:
+    note = f"the request gets {shortened(gist(answer_of(trial)), 100)}"
+    if serving_image(subject).id != subject.image.id or not started(subject).repeats:
+        return note
+    before = try_serving(subject, baseline_of(subject).image, _old_artifact(subject))
+    if _fault(subject, before) or same_prediction(answer_of(before), answer_of(trial)):
+        return note
+    old, new = (shortened(gist(answer_of(each)), 200) for each in (before, trial))
+    compare(_CHECK, _ROW, old, new, worse=True)
+    raise Warned(
+        f"From the baseline's artifact, the baseline answers {old} and this image answers {new}",
+        "Unless only the answer's form has changed, have the server read the old artifacts as the baseline did.",
+        logs=trial.log,
+    )
+
+
 @check(
     _CHECK,
     "the last release's artifact is served too",
@@ -58,10 +76,10 @@ def test_baseline(subject: Subject) -> str:
     """Serves what the baseline's job saved, and sends it the same request. If that fails, the baseline's own
     `serve` is tried on it: only what the last release could do is held against this one. If the policy names
     another image to serve, the image under test has no part in a failure, which is then a warning. It also warns
-    if the baseline had a `serve` and this image has none."""
+    if the two images answer differently from that artifact, or the baseline had a `serve` and this image has none."""
     trial, baseline = old_artifact_here(subject), baseline_of(subject)
     if not (fault := _fault(subject, trial)):
-        return "it is answered from" if trial.reply else "the server passes its pings on it"
+        return _same_answer(subject, trial) if trial.reply else "the server passes its pings on it"
     if (image := serving_image(subject)).id != subject.image.id:
         remedy = "Keep a serving image for the old artifacts, in case a release is rolled back."
         raise Warned(

@@ -5,16 +5,11 @@ import re
 
 from traingate.checks.core.outcomes import finding
 from traingate.checks.core.subject import Subject
+from traingate.checks.serve.doubts import doubt_about_answer
 from traingate.checks.serve.setting import sample_request
 from traingate.checks.serve.trial import Trial
 from traingate.text import gist
 from traingate.verdict.records import Finding
-
-_LIKE_AN_ERROR = re.compile(
-    r"""Traceback \(most recent call last\)|\A\s*[\w.]*(Error|Exception|error|ERROR): """
-    r"""|\A\s*\{\s*"(error|exception)(_?[Mm]essage)?"\s*:\s*("[^"]|\{|true)|"status"\s*:\s*"(error|failed)\""""
-)
-_NOT_A_NUMBER = re.compile(r"(?<![^\s\[,:=])-?(nan|NaN)(?![^\s\],}])")
 
 
 def answer_of(trial: Trial) -> str:
@@ -38,10 +33,13 @@ def fault_of_reply(subject: Subject, trial: Trial) -> Finding | None:
     if reply.status != 200:
         problem = f"The answer has status {reply.status}, and AWS says only what becomes of 200."
         return finding("not-200", problem, "Answer POST /invocations itself, with 200.", harm=False)
-    if not expect and (_LIKE_AN_ERROR.search(text) or _NOT_A_NUMBER.search(text)):
-        problem = f"The answer has status 200, but reads like an error or holds NaN: {gist(text)}"
+    if not expect and (doubt := doubt_about_answer(text)):
+        problem = f"The answer has status 200, but {doubt}: {gist(text)}"
         remedy = "Mend the server. If that is the right answer, say so with serve.expect."
         return finding("doubtful", problem, remedy, harm=False)
+    if trial.doubt:
+        remedy = "Have the server fail when it cannot load the model or predict, and not fall back to something else."
+        return finding("log", f"The answer has status 200, but {trial.doubt}", remedy, harm=False)
     return None
 
 

@@ -1,5 +1,6 @@
 """Start one server on one artifact, send it the policy's request, and note what happens."""
 
+import re
 import signal
 import time
 from contextlib import suppress
@@ -11,6 +12,7 @@ from traingate.checks.core.dispatcher import LOG_CHARACTERS
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.profile import gpu_evidence, profile
+from traingate.checks.serve.doubts import doubt_in_logs
 from traingate.checks.serve.setting import (
     MAX_PAYLOAD_BYTES,
     artifact_to_serve,
@@ -46,6 +48,8 @@ class Trial:
     """What the log and the reply say of a request that went wrong."""
     repeats: bool = False
     """The same request got the same reply again."""
+    doubt: str = ""
+    """What the log says against a reply that looks sound."""
     takes_post_ping: bool = True
     outlives_sigterm: bool = False
 
@@ -62,6 +66,14 @@ def main_trial(subject: Subject) -> Trial:
 
 def last_line(log: str) -> str:
     return log.strip().rpartition("\n")[2][-500:]
+
+
+def _last_words(log: str) -> str:
+    """gunicorn ends with its own report of a worker's error."""
+    errors = (
+        re.findall(r"(?m)^\w+(?:Error|Exception): .{0,400}", log) if "Worker failed to boot" in log else []
+    )
+    return errors[-1] if errors else last_line(log)
 
 
 def wants_gpu(subject: Subject, image: Image) -> bool:
@@ -97,13 +109,15 @@ def try_serving(
             server.wait_until_ready()
         except StartError as error:
             log = error.log_tail[-LOG_CHARACTERS:]
-            said = last_line(log) if error.cause == "exited" else ""
-            problem = f"{error.problem} Its last line is: {said}" if said else error.problem
+            said = _last_words(log) if error.cause == "exited" else ""
+            problem = f"{error.problem} It says: {said}" if said else error.problem
             fault = Diagnosis(error.cause, problem, error.remedy)
             return Trial(start_seconds=time.monotonic() - began, start_fault=fault, log=log)
         trial = Trial(start_seconds=time.monotonic() - began)
         if body is not None:
+            at_start = server.settled_log()
             trial = _with_reply(trial, subject, server, body, twice=in_full)
+            trial = replace(trial, doubt=doubt_in_logs(at_start, server.settled_log(after=at_start)))
         if in_full and not trial.silence:
             trial = replace(
                 trial, takes_post_ping=_takes_post_ping(server), outlives_sigterm=_outlives_sigterm(server)

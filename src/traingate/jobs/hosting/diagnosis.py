@@ -104,6 +104,14 @@ def _missing_file(line: str, model_paths: Sequence[str]) -> Diagnosis | None:
         return Diagnosis(
             "missing-file",
             f"It wants {MODEL_FOLDER}/{wanted}, which the archive lacks. {held}",
-            "Save that file in training, or have the server load one that is there.",
+            _remedy_for_absence(model_paths),
         )
     return None
+
+
+def _remedy_for_absence(model_paths: Sequence[str]) -> str:
+    if not model_paths:
+        return "Give the server a model, as with --model PATH."
+    if "model.tar.gz" in model_paths:
+        return "If this is a job's output folder, name the model.tar.gz in it as the model."
+    return "Save that file in training, or have the server load one that is there."

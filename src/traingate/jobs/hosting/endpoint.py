@@ -21,7 +21,6 @@ __all__ = ["Answer", "Endpoint", "ModelError", "start_endpoint", "validate_confi
 
 ANSWER_SECONDS = 60
 _ACCEPT_SECONDS = 0.25
-_SECONDS_FOR_THE_LOG = 0.2
 _TOO_SLOW = Diagnosis(
     "too-slow", "The model is too slow for an endpoint.", "Send less at once, or use a transform."
 )
@@ -92,19 +91,14 @@ class Endpoint:
                 max_bytes=self._max_bytes,
             )
         except NoAnswer as error:
-            diagnosis = self._diagnose_when_logged("") or (_TOO_SLOW if error.timed_out else None)
+            diagnosis = self.diagnose("") or (_TOO_SLOW if error.timed_out else None)
             raise ModelError(self.name, 0, f"{error.problem} {self._failure() or ''}", diagnosis) from None
         if not reply.ok:
             text = reply.body.decode(errors="replace")
-            diagnosis = self._diagnose_when_logged(text) if reply.status >= 500 else None
+            diagnosis = self.diagnose(text) if reply.status >= 500 else None
             raise ModelError(self.name, reply.status, text, diagnosis)
         self._log_when_sound = log_before
         return reply
-
-    def _diagnose_when_logged(self, text: str) -> Diagnosis | None:
-        """The log travels through the daemon, and so arrives after the answer."""
-        time.sleep(_SECONDS_FOR_THE_LOG)
-        return self.diagnose(text)
 
     def diagnose(self, text: str = "") -> Diagnosis | None:
         """What was logged before the last good answer is not the cause of a later error."""

@@ -34,6 +34,7 @@ __all__ = ["NoAnswer", "Reply", "Server", "ServerEnding", "StartError"]
 
 GRACE_SECONDS = 30
 _MARK_CHARACTERS = 4096
+_SECONDS_FOR_THE_LOG = 0.2
 
 
 @dataclass(frozen=True)
@@ -94,12 +95,14 @@ class Server(BackgroundJob[ServerEnding]):
             self.wait()
             raise AbortedError("The server was stopped before it was ready.")
 
-    def diagnose(self, text: str = "", earlier_tail: str = "") -> Diagnosis | None:
-        """`text` is the body of an error, which outranks the log. What `earlier_tail` held is left out."""
-        log = self.log_tail
-        if earlier_tail:
-            log = log.split(earlier_tail[-_MARK_CHARACTERS:], 1)[-1]
-        return diagnose(f"{log}\n{text}", self._model_paths)
+    def settled_log(self, after: str = "") -> str:
+        """The log's end, without what an earlier one held. It travels through the daemon, and so lags an answer."""
+        self._ended.wait(_SECONDS_FOR_THE_LOG)
+        return self.log_tail.split(after[-_MARK_CHARACTERS:], 1)[-1] if after else self.log_tail
+
+    def diagnose(self, text: str = "", after: str = "") -> Diagnosis | None:
+        """`text` is the body of an error, which outranks the log."""
+        return diagnose(f"{self.settled_log(after)}\n{text}", self._model_paths)
 
     def stop(self) -> HostResult | None:
         """SIGTERM, then SIGKILL after the grace period. Return how it ended, if it had been healthy."""

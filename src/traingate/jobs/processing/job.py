@@ -18,7 +18,7 @@ from traingate.runner.options import JobOptions
 from traingate.runner.packing import merge_folders
 from traingate.runner.run import disk_errors, run_attempt
 from traingate.runner.spec import RunSpec
-from traingate.runner.storage import note_partials
+from traingate.runner.storage import join, note_partials
 
 _MESSAGE_BYTES = 1024
 
@@ -55,13 +55,15 @@ class ProcessingJob(BackgroundJob[ProcessingResult]):
         message, reason = _exit_message(attempt)
         if attempt.ending is Ending.FAILED:
             reason = attempt.failure_reason(hosts)
+        files: set[str] = set()
         outputs, warnings = {}, list(self._notices(attempt))
         for entry, output in zip(outputs_of(self._request), self._spec.synced, strict=True):
             name = entry["OutputName"]
             tree = merge_folders(attempt.folders(output.target), f"The output {name}")
-            written = any(stat.S_ISREG(member.mode) for member in tree.entries.values())
+            written = [key for key, member in tree.entries.items() if stat.S_ISREG(member.mode)]
             if written and (output.continuous or not reason):
                 outputs[name] = output.uri
+                files.update(join(output.uri, key) for key in written)
                 warnings += tree.warnings(f"The output {name}", links="which are left out")
             elif written:
                 warnings.append(f"The job failed, so its output {name} was not stored.")
@@ -78,12 +80,15 @@ class ProcessingJob(BackgroundJob[ProcessingResult]):
             ended=datetime.now(UTC),
             hosts=hosts,
             outputs=outputs,
+            files=frozenset(files),
             warnings=(*warnings, *attempt.link_notices),
         )
 
     def _notices(self, attempt: Attempt) -> Iterator[str]:
         if attempt.ending is Ending.TIMED_OUT:
             yield "The job ran out of time (MaxRuntimeInSeconds), so its outputs may be unfinished."
+        if " " in self._spec.command[0] and attempt.hosts[0].exit_code == 127:
+            yield f"There is no program {self._spec.command[0]!r}. Give each word of the entrypoint its own item."
         for channel in self._spec.channels:
             if not channel.samples:
                 yield f"The input {channel.name} is empty. SageMaker refuses an S3 prefix that has no objects."

@@ -37,6 +37,8 @@ class ProcessingResult:
     hosts: tuple[HostResult, ...]
     outputs: Mapping[str, str]
     """The location of each output that got a file, by its name."""
+    files: frozenset[str]
+    """The URI of each file that this job stored. Others in those places are from earlier."""
     warnings: tuple[str, ...]
 
     @property

@@ -12,6 +12,8 @@ class Csv:
     """A field keeps its bytes and its quotes, which the csv module would decode and choose anew."""
 
     def read(self, line: bytes) -> list[bytes]:
+        if b"\0" in line:
+            raise ValueError("it holds a NUL byte, as UTF-16 does; save the file as UTF-8")
         if b"\r" in line:
             raise ValueError("it holds a carriage return, and only LF or CRLF may end a row")
         if b'"' not in line:
