@@ -12,26 +12,14 @@ import time
 from pathlib import Path
 
 from harness import median_seconds, report
-from stock import _NO_TELEMETRY, _ROLE, _keep_containers_on, _remove_containers
-from transform import echo_image, free_port, shut_out_aws
+from serving import echo_image, peers_network, shut_out_aws, stock_sessions
+from stock import ROLE
 
 from traingate.daemon.client import connect
 from traingate.daemon.workspace import Workspace
 
 BODY, REQUESTS = b"5.1,3.5,1.4,0.2", 1000
 HEADERS = {"Content-Type": "application/octet-stream", "Accept": "*/*"}  # What a plain Predictor sends.
-
-
-@contextlib.contextmanager
-def peers_network():
-    """A workspace whose network has no way out, but whose containers this machine can reach."""
-    with Workspace() as workspace:
-        with workspace.cleanups.making() as defer:
-            options = {"com.docker.network.bridge.enable_ip_masquerade": "false"}
-            connect().create_network(workspace.name, "bridge", options, labels=workspace.labels)
-            defer(lambda: connect().remove_network(workspace.name))
-            defer(lambda: _remove_containers(workspace))
-        yield workspace
 
 
 def ask(connection: http.client.HTTPConnection) -> None:
@@ -61,7 +49,7 @@ def deploy(image: str, folder: Path, session, cleanup: contextlib.ExitStack, wai
     place = Path(tempfile.mkdtemp(dir=folder))  # Stock local mode unpacks the archive beside itself.
     with tarfile.open(place / "model.tar.gz", "w:gz") as archive:
         archive.add(__file__, "weights")
-    model = Model(image, f"file://{place}/model.tar.gz", _ROLE, Predictor, sagemaker_session=session)
+    model = Model(image, f"file://{place}/model.tar.gz", ROLE, Predictor, sagemaker_session=session)
     predictor = model.deploy(1, "local", wait=wait)
     cleanup.callback(predictor.delete_endpoint)
     assert predictor.predict(BODY) == BODY
@@ -73,32 +61,6 @@ def our_session(folder: Path):
     from traingate.sdk import LocalSession
 
     return LocalSession(output_dir=folder / "ours", job_options=JobOptions(on_log=lambda *_: None))
-
-
-def stock_sessions(workspace: Workspace):
-    """Return a function that makes a stock session with a port of its own on 127.0.0.1."""
-    import boto3
-    from sagemaker.local import LocalSession, image
-
-    create_host = image._SageMakerContainer._create_docker_host
-
-    def create_on_loopback(*arguments, **options):
-        host = create_host(*arguments, **options)
-        return host | {"ports": [f"127.0.0.1:{ports}" for ports in host["ports"]]}
-
-    def make():
-        session = LocalSession(
-            boto3.Session("unused", "unused", region_name="us-east-1"), sagemaker_config=_NO_TELEMETRY
-        )
-        containers = {"labels": workspace.labels, "dns": ["127.0.0.1"]}
-        settings = {"container_root": str(workspace.folder("jobs")), "serving_port": free_port()}
-        session.config = {"local": {"local_code": True, "container_config": containers, **settings}}
-        return session
-
-    _keep_containers_on(workspace.name)
-    logging.disable(logging.WARNING)
-    image._SageMakerContainer._create_docker_host = create_on_loopback
-    return make
 
 
 def start(image: str, folder: Path, rounds: int = 3) -> None:
@@ -147,9 +109,9 @@ def processing(image: str, folder: Path) -> None:
 
     rivals = {
         "empty training job": Estimator(
-            image, _ROLE, 1, "local", container_entry_point=["true"], sagemaker_session=session
+            image, ROLE, 1, "local", container_entry_point=["true"], sagemaker_session=session
         ).fit,
-        "empty processing job": Processor(_ROLE, image, 1, "local", ["true"], sagemaker_session=session).run,
+        "empty processing job": Processor(ROLE, image, 1, "local", ["true"], sagemaker_session=session).run,
     }
     with contextlib.redirect_stderr(io.StringIO()):  # Each training job warns that it saved no model.
         training, processed = median_seconds(rivals, rounds=15).values()

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-SHARED = {"harness", "run", "stock"}
+SHARED = {"harness", "run", "serving", "stock"}
 
 if __name__ == "__main__":
     names = sys.argv[1:] or sorted({path.stem for path in HERE.glob("*.py")} - SHARED)

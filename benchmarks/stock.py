@@ -23,8 +23,8 @@ from traingate.daemon.client import connect
 from traingate.daemon.containers import remove_container
 from traingate.daemon.workspace import WORKSPACE_LABEL, Workspace
 
-_ROLE = "arn:aws:iam::000000000000:role/SageMakerRole"
-_NO_TELEMETRY = {"SchemaVersion": "1.0", "SageMaker": {"PythonSDK": {"Modules": {"TelemetryOptOut": True}}}}
+ROLE = "arn:aws:iam::000000000000:role/SageMakerRole"
+NO_TELEMETRY = {"SchemaVersion": "1.0", "SageMaker": {"PythonSDK": {"Modules": {"TelemetryOptOut": True}}}}
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class StockLocalMode:
                 workspace.name, "bridge", options, internal=True, labels=workspace.labels
             )
             cleanup.callback(connect().remove_network, workspace.name)
-            cleanup.callback(_remove_containers, workspace)
+            cleanup.callback(remove_containers, workspace)
             variables = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
             variables |= {"AWS_EC2_METADATA_DISABLED": "true", "SAGEMAKER_SUPPRESS_V2_WARNING": "1"}
             offline = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
@@ -90,7 +90,7 @@ class StockLocalMode:
         return json.loads(line)
 
 
-def _remove_containers(workspace: Workspace) -> None:
+def remove_containers(workspace: Workspace) -> None:
     for container in connect().containers(all=True, filters={"label": f"{WORKSPACE_LABEL}={workspace.path}"}):
         remove_container(container["Id"])
 
@@ -104,9 +104,9 @@ def _serve(network: str, root: str, labels: dict[str, str]) -> None:
     from sagemaker.local import LocalSession
     from sagemaker.tensorflow import TensorFlow
 
-    _keep_containers_on(network)
+    keep_containers_on(network)
     keys = boto3.Session("unused", "unused", region_name="us-east-1")
-    session = LocalSession(keys, sagemaker_config=_NO_TELEMETRY)
+    session = LocalSession(keys, sagemaker_config=NO_TELEMETRY)
     containers = {"labels": labels, "dns": ["127.0.0.1"]}
     session.config = {"local": {"local_code": True, "container_root": root, "container_config": containers}}
     print("{}", file=answers)
@@ -116,7 +116,7 @@ def _serve(network: str, root: str, labels: dict[str, str]) -> None:
         log, error, started = io.StringIO(), "", time.perf_counter()
         try:
             with contextlib.redirect_stdout(log):
-                kind(role=_ROLE, instance_type="local", sagemaker_session=session, **options).fit(
+                kind(role=ROLE, instance_type="local", sagemaker_session=session, **options).fit(
                     channels or None
                 )
         except Exception as raised:
@@ -126,7 +126,7 @@ def _serve(network: str, root: str, labels: dict[str, str]) -> None:
         print(json.dumps(result), file=answers)
 
 
-def _keep_containers_on(network: str) -> None:
+def keep_containers_on(network: str) -> None:
     """The SDK's own network is an ordinary bridge, and no setting changes that."""
     import logging
 

@@ -4,24 +4,18 @@ import contextlib
 import filecmp
 import io
 import json
-import logging
-import os
-import socket
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from harness import median_seconds, report
-from stock import _NO_TELEMETRY, _ROLE, _keep_containers_on, _remove_containers
+from serving import echo_image, peers_network, shut_out_aws, stock_sessions
+from stock import ROLE
 
-from traingate.daemon.client import connect
-from traingate.daemon.workspace import Workspace
 from traingate.jobs import model_request, start_transform_job
 
 sys.path.append(str(Path(__file__).parents[1] / "test"))
-from support.framework_images import catalogue_base
-from support.servers import SERVE
 from support.transforms import transform_request
 
 CSV = {"ContentType": "text/csv", "Accept": "text/csv", "SplitType": "Line"}
@@ -34,28 +28,6 @@ assert result.succeeded, result.explain()
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
 print(time.perf_counter() - started, int(peak) / 1000)
 """
-
-
-def shut_out_aws() -> None:
-    """Stock local mode needs a port on this machine, so it cannot be cut off. Its calls meet a closed port."""
-    for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
-        del os.environ[name]
-    os.environ.update(
-        AWS_EC2_METADATA_DISABLED="true",
-        AWS_ENDPOINT_URL="http://127.0.0.1:9",
-        HTTPS_PROXY="http://127.0.0.1:9",
-        SAGEMAKER_SUPPRESS_V2_WARNING="1",
-        TRAINGATE_OFFLINE="1",
-    )
-
-
-def echo_image(folder: Path) -> str:
-    """A server that answers with what it was sent, so that nearly all of the time is the runner's."""
-    (folder / "image").mkdir()
-    (folder / "image/serve").write_text(SERVE)
-    (folder / "image/serve").chmod(0o755)
-    (folder / "image/Dockerfile").write_text(f"FROM {catalogue_base('python')}\nCOPY serve /usr/local/bin/\n")
-    return subprocess.check_output(["docker", "build", "-q", folder / "image"], text=True).strip()
 
 
 def lines(folder: Path, megabytes: int, row_bytes: int = 50) -> Path:
@@ -71,43 +43,18 @@ def lines(folder: Path, megabytes: int, row_bytes: int = 50) -> Path:
 @contextlib.contextmanager
 def stock_transformer(image: str, folder: Path):
     """Yield a function that runs one stock transform, on a port of 127.0.0.1 and with nothing left after."""
-    import boto3
-    from sagemaker.local import LocalSession
-    from sagemaker.local.image import _SageMakerContainer
     from sagemaker.model import Model
 
-    create_host = _SageMakerContainer._create_docker_host
-
-    def create_on_loopback(*arguments, **options):
-        host = create_host(*arguments, **options)
-        return host | {"ports": [f"127.0.0.1:{ports}" for ports in host["ports"]]}
-
     def transform(data: Path) -> None:
-        model = Model(image, f"file://{workspace.folder('model')}", _ROLE, sagemaker_session=session)
+        model = Model(image, f"file://{workspace.folder('model')}", ROLE, sagemaker_session=session)
         transformer = model.transformer(1, "local", output_path=f"file://{folder}", accept="text/csv")
         with contextlib.redirect_stdout(io.StringIO()):
             transformer.transform(f"file://{data}", content_type="text/csv", split_type="Line", wait=False)
 
-    with Workspace() as workspace:
-        with workspace.cleanups.making() as defer:
-            connect().create_network(workspace.name, "bridge", labels=workspace.labels)
-            defer(lambda: connect().remove_network(workspace.name))
-            defer(lambda: _remove_containers(workspace))
-        _keep_containers_on(workspace.name)
-        logging.disable(logging.WARNING)
-        _SageMakerContainer._create_docker_host = create_on_loopback
-        keys = boto3.Session("unused", "unused", region_name="us-east-1")
-        session = LocalSession(keys, sagemaker_config=_NO_TELEMETRY)
-        settings = {"container_root": str(workspace.folder("jobs")), "serving_port": free_port()}
-        containers = {"labels": workspace.labels, "dns": ["127.0.0.1"]}
-        session.config = {"local": {"local_code": True, "container_config": containers, **settings}}
+    with peers_network() as workspace:
+        session = stock_sessions(workspace)()
         folder.mkdir()
         yield transform
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def stock(image: str, folder: Path) -> None:

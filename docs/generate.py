@@ -32,8 +32,9 @@ API_INTRODUCTION = """\
 This page, [the commands and their flags](commands.md), [the check ids](checks.md) and the exit statuses are the public
 interface. A program written against them keeps working in later releases. Every other name is private.
 
-`LocalSession`, `LocalPipelineSession` and `ModelTrainer` in `traingate.sdk` are public too. They take the arguments of
-the SDK's classes, and [a few of their own](sdk.md)."""
+`LocalSession`, `LocalPipelineSession` and `ModelTrainer` in `traingate.sdk` are public too, and so are `LocalSession`
+and `ModelTrainer` in `traingate.sdk.v3`. They take the arguments of the SDK's classes,
+and [a few of their own](sdk.md)."""
 
 EXIT_STATUSES = """\
 | Exit status | Meaning |

@@ -53,7 +53,7 @@ def _sdk() -> str:
         ) from None
     if not version.startswith("2."):
         raise TraingateError(
-            f"SageMaker SDK {version} works with traingate.sdk.ModelTrainer; LocalSession needs v2.",
+            f"SageMaker SDK {version} works with traingate.sdk.ModelTrainer and traingate.sdk.v3; estimators need v2.",
             "For estimators, in an environment of its own run: pip install 'traingate[sdk]'",
         )
     return f"SageMaker SDK {version}"

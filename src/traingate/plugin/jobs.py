@@ -22,9 +22,11 @@ def mnist_dir() -> Path:
 
 
 @pytest.fixture(scope="session")
-def sagemaker_local_session(region: str, tmp_path_factory: pytest.TempPathFactory) -> "LocalSession":
-    """An SDK v2 session whose training jobs run on this machine."""
-    return _session(region, tmp_path_factory)
+def sagemaker_local_session(
+    pytestconfig: pytest.Config, region: str, tmp_path_factory: pytest.TempPathFactory
+) -> "LocalSession":
+    """An SDK v2 session whose jobs and endpoints run on this machine."""
+    return _session(pytestconfig, region, tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
@@ -33,13 +35,21 @@ def sagemaker_session(
 ) -> "LocalSession":
     """The same, but with --traingate-sagemaker its training jobs run on SageMaker."""
     service = service_options.backend_from(pytestconfig.option)
-    return _session(region, tmp_path_factory, **({"start_job": service.start_job} if service else {}))
+    return _session(
+        pytestconfig, region, tmp_path_factory, **({"start_job": service.start_job} if service else {})
+    )
 
 
-def _session(region: str, tmp_path_factory: pytest.TempPathFactory, **settings: Any) -> "LocalSession":
+def _session(
+    config: pytest.Config, region: str, tmp_path_factory: pytest.TempPathFactory, **settings: Any
+) -> "LocalSession":
+    from traingate.jobs import JobOptions
     from traingate.sdk import LocalSession
     from traingate.sdk.credentials import offline_boto_session
 
+    settings["job_options"] = JobOptions(
+        stock_output_layout=config.getoption("--traingate-stock-output-layout")
+    )
     return LocalSession(offline_boto_session(region), output_dir=tmp_path_factory.mktemp("jobs"), **settings)
 
 

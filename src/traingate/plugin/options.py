@@ -21,6 +21,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("traingate")
     for name, summary in _OPTIONS.items():
         group.addoption(f"--traingate-{name}", metavar=name.split("-")[-1].upper(), help=summary)
+    group.addoption(
+        "--traingate-stock-output-layout",
+        action="store_true",
+        help="have the sessions pack all of /opt/ml/output into output.tar.gz, as stock local mode does",
+    )
     service_options.add_pytest_options(group)
 
 

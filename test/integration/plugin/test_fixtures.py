@@ -27,6 +27,22 @@ def test_a_suite_with_no_conftest_runs_under_xdist(pytester, shell_image):
     pytester.runpytest_subprocess("-n", "2", "--traingate-image", shell_image).assert_outcomes(passed=3)
 
 
+def test_one_option_gives_a_stock_suite_its_output_layout(pytester, shell_image):
+    pytester.makepyfile(
+        """
+        import tarfile
+        from sagemaker.estimator import Estimator
+
+        def test_it(sagemaker_local_session, image_uri, tmp_path):
+            Estimator(image_uri, "SageMakerRole", 1, "local", environment={"SCRIPT": "touch /opt/ml/output/success"},
+                      output_path=f"file://{tmp_path}", sagemaker_session=sagemaker_local_session).fit()
+            assert "success" in tarfile.open(tmp_path / "output.tar.gz").getnames()
+        """
+    )
+    options = ["--traingate-image", shell_image, "--traingate-stock-output-layout"]
+    pytester.runpytest_subprocess(*options).assert_outcomes(passed=1)
+
+
 def test_versions_are_what_the_image_holds(pytester, cpu_image):
     pytester.makepyfile(
         f"""

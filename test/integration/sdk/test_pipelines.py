@@ -10,7 +10,7 @@ from botocore.exceptions import WaiterError
 from sagemaker.estimator import Estimator
 from sagemaker.inputs import TrainingInput
 from sagemaker.model import Model
-from sagemaker.processing import ProcessingInput, ProcessingOutput, ScriptProcessor
+from sagemaker.processing import ProcessingInput, ProcessingOutput, Processor, ScriptProcessor
 from sagemaker.transformer import Transformer
 from sagemaker.workflow.condition_step import ConditionStep
 from sagemaker.workflow.conditions import ConditionGreaterThanOrEqualTo, ConditionLessThan
@@ -23,6 +23,7 @@ from sagemaker.workflow.properties import PropertyFile
 from sagemaker.workflow.steps import ProcessingStep, TrainingStep, TransformStep
 
 from support.jobs import files_in, write_files
+from traingate.errors import UsageError
 from traingate.jobs import JobOptions
 from traingate.sdk import LocalPipelineSession
 
@@ -183,6 +184,35 @@ def test_a_failed_job_or_a_missing_metric_fails_the_pipeline(
     assert (execution.describe()["PipelineExecutionStatus"], statuses(execution)) == ("Failed", ended)
     assert reason in execution.describe()["FailureReason"]
     assert reason in capsys.readouterr().err
+
+
+def test_a_condition_never_reads_an_earlier_runs_report(session, base_image, tmp_path):
+    def run(script):
+        processor = Processor(None, base_image, 1, "local", ["sh", "-c", script], sagemaker_session=session)
+        report = PropertyFile("report", "out", "./report.json")
+        outputs = [ProcessingOutput(OUT, "reports", "out")]
+        evaluate = ProcessingStep("evaluate", processor=processor, outputs=outputs, property_files=[report])
+        decide = ConditionStep(
+            "decide", conditions=[ConditionLessThan(JsonGet("evaluate", report, "error"), 1)]
+        )
+        pipeline = Pipeline("stale", steps=[evaluate, decide], sagemaker_session=session)
+        pipeline.upsert()
+        return pipeline.start()
+
+    assert statuses(run(f"echo '{{\"error\": 0}}' >{OUT}/report.json"))["decide"] == "Succeeded"
+    assert "did not write it" in run("true").describe()["FailureReason"]
+
+
+def test_a_slip_in_the_steps_is_named(session):
+    by_position = ConditionStep("decide", [ConditionLessThan(1, 2)])
+    for steps, said in (
+        ([by_position], "depends_on of decide has a ConditionLessThan"),
+        ([], "has no steps"),
+    ):
+        pipeline = Pipeline("slip", steps=steps, sagemaker_session=session)
+        pipeline.upsert()
+        with pytest.raises(UsageError, match=said):
+            pipeline.start()
 
 
 def test_ctrl_c_does_not_let_start_return(session, training):

@@ -65,11 +65,11 @@ def header_names(shape: str) -> dict[str, str]:
     }
 
 
-def read_invocation(fields: Mapping[str, Any], max_bytes: int) -> tuple[bytes, dict[str, str]]:
+def read_invocation(fields: Mapping[str, Any], max_bytes: int) -> tuple[bytes, Mapping[str, str]]:
     """Return the body and the headers that reach the container."""
-    validate(fields, "InvokeEndpoint", shapes=runtime_shapes())
-    if "TargetModel" in fields:
-        raise only_on_the_service("TargetModel asks for a multi-model endpoint, which")
+    if "Body" not in fields or not all(isinstance(fields[name], str) for name in fields if name != "Body"):
+        validate(fields, "InvokeEndpoint", shapes=runtime_shapes())
+    headers = _headers(tuple(item for item in fields.items() if item[0] != "Body"))
     body = fields["Body"].read(max_bytes + 1) if hasattr(fields["Body"], "read") else fields["Body"]
     body = body.encode() if isinstance(body, str) else body
     if not isinstance(body, bytes | bytearray | memoryview):
@@ -79,13 +79,23 @@ def read_invocation(fields: Mapping[str, Any], max_bytes: int) -> tuple[bytes, d
             f"The request is over an endpoint's limit of {max_bytes:,} bytes.",
             "Send less at once, or use a transform. Where SageMaker takes more, raise max_payload_bytes.",
         )
+    return bytes(body), headers
+
+
+@functools.lru_cache(maxsize=64)
+def _headers(given: tuple[tuple[str, str], ...]) -> Mapping[str, str]:
+    """A caller sends the same ones each time, and checking them would cost a fifth of a small request."""
+    fields = {**dict(given), "Body": ""}
+    validate(fields, "InvokeEndpoint", shapes=runtime_shapes())
+    if "TargetModel" in fields:
+        raise only_on_the_service("TargetModel asks for a multi-model endpoint, which")
     headers = {
         header: fields[name] for name, header in header_names("InvokeEndpointInput").items() if name in fields
     }
     for header, value in headers.items():
         if "\n" in value or "\r" in value:
             raise UsageError(f"The header {header} holds a line break.", "Remove it.")
-    return bytes(body), headers
+    return headers
 
 
 def response_of(reply: Reply, variant: str) -> dict[str, Any]:

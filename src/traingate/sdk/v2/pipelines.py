@@ -8,8 +8,10 @@ from botocore.exceptions import WaiterError
 from sagemaker.local.entities import _LocalPipeline, _LocalPipelineExecution
 from sagemaker.workflow._utils import _RepackModelStep
 from sagemaker.workflow.pipeline import Pipeline
+from sagemaker.workflow.step_outputs import StepOutput
 from sagemaker.workflow.steps import Step
 
+from traingate.errors import UsageError
 from traingate.jobs.client.errors import not_run_here
 from traingate.jobs.client.records import Table
 from traingate.sdk.adapting import adapt
@@ -59,6 +61,8 @@ class PipelineClient(SessionClient):
         fields.pop("ParallelismConfiguration", None)
         for field in {"SelectiveExecutionConfig", "PipelineVersionId"} & set(fields):
             raise not_run_here(f"A pipeline with a {field}", _START)
+        if not pipeline.steps:
+            raise UsageError(f"The pipeline {PipelineName} has no steps.", "Give it some, with steps=[...].")
         _refuse_unsupported(pipeline.steps, set())
         execution = _Execution(secrets.token_hex(6), pipeline, local_session=self.sagemaker_session, **fields)
         StepRunner(execution, self.sagemaker_session).execute()
@@ -67,18 +71,23 @@ class PipelineClient(SessionClient):
         return execution
 
 
-def _refuse_unsupported(steps: Iterable[Any], seen: set[int]) -> None:
+def _refuse_unsupported(steps: Iterable[Any], seen: set[int], owner: str = "The pipeline") -> None:
     """This comes before the SDK compiles the steps, which for some kinds uploads or writes files."""
     for step in steps:
         if isinstance(step, str) or id(step) in seen:
             continue
         seen.add(id(step))
-        if not isinstance(step, Step) and not hasattr(step, "steps"):
+        if isinstance(step, StepOutput):
             raise not_run_here("A function with the @step decorator", _START)
+        if not isinstance(step, Step) and not hasattr(step, "steps"):
+            raise UsageError(
+                f"{owner} has a {type(step).__name__} where a step belongs.",
+                "Pass a step's arguments by name, as in ConditionStep(name, conditions=[...], if_steps=[...]).",
+            )
         if isinstance(step, Step) and step.step_type.value not in STEP_TYPES:
             raise not_run_here(f"The {step.step_type.value} step {step.name}", _START)
         for related in ("depends_on", "if_steps", "else_steps"):
-            _refuse_unsupported(getattr(step, related, None) or (), seen)
+            _refuse_unsupported(getattr(step, related, None) or (), seen, f"The {related} of {step.name}")
         # In a RegisterModel, the step to name is the last.
         _refuse_unsupported(reversed(getattr(step, "steps", ())), seen)
         if isinstance(step, _RepackModelStep):

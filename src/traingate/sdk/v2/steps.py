@@ -1,6 +1,7 @@
 """Run a pipeline's steps on our client. The order, the parameters and the conditions are the SDK's own code."""
 
 import json
+import posixpath
 import time
 from datetime import UTC, datetime
 from typing import Any
@@ -10,7 +11,9 @@ from sagemaker.local.pipeline import LocalPipelineExecutor
 from sagemaker.utils import unique_name_from_base
 
 from traingate.errors import TraingateError, UsageError
+from traingate.jobs import ProcessingResult
 from traingate.jobs.names import to_uri
+from traingate.jobs.processing.request import outputs_of
 from traingate.runner.storage import Storage, join
 from traingate.sdk.common import print_warnings
 from traingate.sdk.properties import look_up
@@ -25,6 +28,7 @@ class StepRunner(LocalPipelineExecutor):  # type: ignore[misc]
         super().__init__(execution, session)
         self._client = session.sagemaker_client
         self._model_folders: set[str] = set()
+        self._processed: list[ProcessingResult] = []
         self._name = ""
         """Of the job or model that is being made."""
 
@@ -62,6 +66,8 @@ class StepRunner(LocalPipelineExecutor):  # type: ignore[misc]
         if not result.succeeded:
             raise TraingateError(result.explain())
         print_warnings(result)
+        if kind == "Processing":
+            self._processed.append(result)
         return description
 
     def _keep_models_apart(self, output: dict[str, str], job_name: str) -> None:
@@ -91,6 +97,7 @@ class StepRunner(LocalPipelineExecutor):  # type: ignore[misc]
             uri = self._place_of(variable)
         else:
             uri = to_uri(self.evaluate_pipeline_variable(variable.s3_uri, step_name))
+        self._refuse_stale(uri)
         try:
             with Storage(self.sagemaker_session.s3_client).open(uri) as stream:
                 content = stream.read(_MAX_PROPERTY_FILE_BYTES + 1)
@@ -104,14 +111,27 @@ class StepRunner(LocalPipelineExecutor):  # type: ignore[misc]
             ) from error
         return look_up(document, variable.json_path, uri)
 
+    def _refuse_stale(self, uri: str) -> None:
+        """An output's place keeps the files of earlier runs, and a condition must not pass on one."""
+        writers = [
+            result
+            for result in self._processed
+            for output in outputs_of(result.request)
+            if uri.startswith(join(output["S3Output"]["S3Uri"], ""))
+        ]
+        if writers and not any(uri in result.files for result in writers):
+            raise UsageError(
+                f"JsonGet cannot read {uri}: the job {writers[-1].name} did not write it.",
+                "Have the step write a JSON file at the path that is named.",
+            )
+
     def _place_of(self, variable: Any) -> str:
         file, step = variable.property_file, variable.step_name
         if isinstance(file, str):
             file = next(each for each in self.pipeline_dag.step_map[step].property_files if each.name == file)
         path = f"ProcessingOutputConfig.Outputs['{file.output_name}'].S3Output.S3Uri"
-        return join(
-            look_up(self.execution.step_execution[step].properties, path, f"The step {step}"), file.path
-        )
+        folder = look_up(self.execution.step_execution[step].properties, path, f"The step {step}")
+        return join(folder, posixpath.normpath(file.path).lstrip("/"))
 
 
 def _unique_name(base: str) -> str:
