@@ -10,6 +10,7 @@ import pytest
 from botocore.exceptions import ClientError
 from sagemaker.core import shapes
 from sagemaker.core.exceptions import UnexpectedStatusException
+from sagemaker.core.helper import session_helper
 from sagemaker.core.processing import FrameworkProcessor, Processor, ScriptProcessor
 from sagemaker.core.resources import Endpoint, EndpointConfig, HyperParameterTuningJob, Model
 from sagemaker.core.transformer import Transformer
@@ -150,6 +151,16 @@ def test_the_rest_is_refused_by_name(monkeypatch):
         ModelBuilder(
             image_uri="image", s3_model_data_url="s3://bucket/model.tar.gz", sagemaker_session=session
         ).build()
+
+
+def test_only_the_default_bucket_asks_aws_who_the_caller_is(fake_aws, monkeypatch):
+    monkeypatch.setattr(
+        session_helper, "sts_regional_endpoint", lambda _: fake_aws
+    )  # It would ignore the mock.
+    session = LocalSession()
+    with pytest.raises(UsageError, match="get_caller_identity"):
+        session.boto_session.client("sts").get_caller_identity()
+    assert session.default_bucket().endswith(session.account_id())
 
 
 def test_it_needs_no_credentials_region_or_network(base_image, tmp_path):

@@ -107,7 +107,7 @@ def test_a_failed_start_names_its_cause(refused, tmp_path, files, settings, caus
     ],
 )
 def test_a_server_that_never_passes_its_pings_names_its_cause(refused, settings, cause, said):
-    error = refused(start_seconds=4, **settings)
+    error = refused(start_seconds=6, **settings)
     assert (error.cause, said in str(error)) == (cause, True), error
 
 

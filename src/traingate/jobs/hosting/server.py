@@ -35,6 +35,7 @@ __all__ = ["NoAnswer", "Reply", "Server", "ServerEnding", "StartError"]
 GRACE_SECONDS = 30
 _MARK_CHARACTERS = 4096
 _SECONDS_FOR_THE_LOG = 0.2
+_LOOKS_AT_THE_LOG = 4  # On a busy machine, the telling line may come late.
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class Server(BackgroundJob[ServerEnding]):
 
     def diagnose(self, text: str = "", after: str = "") -> Diagnosis | None:
         """`text` is the body of an error, which outranks the log."""
-        return diagnose(f"{self.settled_log(after)}\n{text}", self._model_paths)
+        looks = (f"{self.settled_log(after)}\n{text}" for _ in range(_LOOKS_AT_THE_LOG))
+        return next(filter(None, (diagnose(said, self._model_paths) for said in looks)), None)
 
     def stop(self) -> HostResult | None:
         """SIGTERM, then SIGKILL after the grace period. Return how it ended, if it had been healthy."""

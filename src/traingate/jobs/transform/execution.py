@@ -128,7 +128,7 @@ def _stop_quietly(server: Server) -> None:
 
 def _fault_of(host: str, server: Server, error: str) -> ServerFault:
     if server.running:
-        time.sleep(_SECONDS_FOR_LAST_WORDS)  # An answer comes sooner than the log, or news of an exit.
+        time.sleep(_SECONDS_FOR_LAST_WORDS)  # An answer comes sooner than news of an exit.
     ending = None if server.running else server.wait()
     found = server.diagnose(error)
     if ending and not ending.asked:

@@ -18,8 +18,6 @@ from traingate.sdk.v3.processors import adapt_processors
 from traingate.sdk.v3.refusals import add_refusals
 from traingate.sdk.v3.resources import adapt_resources
 
-_ON_AWS = ("s3", "sts")  # For the s3:// locations that the user names, and the default bucket's name.
-
 
 class FailedError(UnexpectedStatusException, Failure):  # type: ignore[misc]
     """A processing job or an endpoint failed."""
@@ -46,14 +44,22 @@ class LocalSession(SessionBase, local.LocalSession):  # type: ignore[misc]
         add_refusals()
         super().__init__(boto_session or offline_boto_session(), *arguments, **named)
         self._take_over(SessionClient(self), job_options, output_dir)
-        self.boto_session: Any = _with_client(self.boto_session, self.sagemaker_client)
+        self._on_aws: Any = self.boto_session
+        self.boto_session: Any = _with_client(self._on_aws, self.sagemaker_client)
+
+    def account_id(self) -> str:
+        """Only the default bucket may ask who the caller is. Whatever else does is refused."""
+        return str(self._on_aws.client("sts").get_caller_identity()["Account"])
+
+    def generate_default_sagemaker_bucket_name(self, boto_session: Any) -> str:
+        return str(super().generate_default_sagemaker_bucket_name(self._on_aws))
 
 
 def _with_client(real: Any, ours: SessionClient) -> Any:
     """v3's resources ask a boto3 session for their client. The caller's own session is left as it is."""
 
     def client(service_name: str, *arguments: Any, **named: Any) -> Any:
-        return real.client(service_name, *arguments, **named) if service_name in _ON_AWS else ours
+        return real.client(service_name, *arguments, **named) if service_name == "s3" else ours
 
     session = copy.copy(real)
     session.client, session.sagemaker_client = client, ours
