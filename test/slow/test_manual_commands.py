@@ -69,10 +69,11 @@ def project(keras2_image, tmp_path_factory):
     shutil.copytree(
         RESOURCES_DIR / "goldens", folder / "resources/goldens", ignore=shutil.ignore_patterns("*.tfgolden")
     )
-    for name in ("docs", "goldens", "out"):
+    for name in ("docs", "goldens", "out", "rows"):
         (folder / name).mkdir()
     shutil.copy(folder / "model.tar.gz", folder / "out")
     (folder / "row.csv").write_text("1,2\n")
+    shutil.copy(folder / "row.csv", folder / "rows")
     shutil.copy(next((RESOURCES_DIR / "goldens").glob("tf2.15-dense-h5*")), folder / "goldens")
     (folder / "test_it.py").write_text(blocks("docs/pytest.md", "python")[0])
     (folder / "recurrent.py").write_text(blocks("docs/goldens.md", "python")[0])
