@@ -3,7 +3,7 @@
 import google_crc32c
 
 from traingate.artifacts.formats import TABLE_MAGIC
-from traingate.artifacts.formats.table import masked
+from traingate.serialization.checksums import masked
 
 FLOAT32 = 1
 

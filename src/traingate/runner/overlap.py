@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import accumulate
 
 from traingate.errors import UsageError
 from traingate.runner.storage import join, local_path
@@ -40,7 +41,9 @@ class Destinations:
 
     def holding(self, uri: str) -> str | None:
         if not uri.startswith("file://"):
-            return next((what for prefix, what in self._on_s3.items() if f"{uri}/".startswith(prefix)), None)
+            # Looked up by prefix, because a transform has a destination for each of its inputs.
+            prefixes = accumulate(f"{part}/" for part in uri.split("/"))
+            return next(filter(None, map(self._on_s3.get, prefixes)), None)
         path = uri.removeprefix("file://")
         linked = self._holding(os.path.realpath(path)) if os.path.islink(path) else None
         return linked or self._holding(path)

@@ -9,7 +9,8 @@ import numpy as np
 
 from traingate.artifacts.findings import DamageError
 from traingate.artifacts.formats.reading import BLOCK_BYTES
-from traingate.artifacts.formats.table import Cursor, masked
+from traingate.artifacts.formats.table import Cursor
+from traingate.serialization.checksums import masked
 from traingate.serialization.dtypes import widen_bfloat16
 
 _STORED_AS = {

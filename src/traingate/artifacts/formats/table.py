@@ -6,6 +6,7 @@ import google_crc32c
 
 from traingate.artifacts.findings import DamageError
 from traingate.artifacts.formats import TABLE_MAGIC
+from traingate.serialization.checksums import masked
 from traingate.serialization.limits import Limits
 
 _FOOTER_BYTES = 48
@@ -34,10 +35,6 @@ class Cursor:
             if byte < 0x80:
                 return value
         raise ValueError("a number has no end")
-
-
-def masked(crc: int) -> int:
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 def read_table(data: bytes, name: str, limits: Limits) -> dict[bytes, bytes]:

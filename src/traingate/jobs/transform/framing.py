@@ -8,6 +8,7 @@ import google_crc32c
 
 from traingate.jobs.transform.batch import BLOCK_BYTES
 from traingate.runner.pipes import RECORD_MAGIC
+from traingate.serialization.checksums import masked
 
 Piece = tuple[bytes, int]
 """Some bytes, and how many records end in them. If any does, the last ends with them."""
@@ -41,7 +42,7 @@ def record_io_pieces(stream: IO[bytes], *, framed: bool) -> Iterator[Piece]:
 def tf_record_pieces(stream: IO[bytes], *, framed: bool) -> Iterator[Piece]:
     while header := stream.read(12):
         header += _exactly(stream, 12 - len(header))
-        if header[8:] != _masked(google_crc32c.value(header[:8])):
+        if header[8:] != _stored(google_crc32c.value(header[:8])):
             raise FramingError("does not begin with a TFRecord header")
         if framed:
             yield header, 0
@@ -50,13 +51,13 @@ def tf_record_pieces(stream: IO[bytes], *, framed: bool) -> Iterator[Piece]:
             checksum = google_crc32c.extend(checksum, block)
             yield block, 0
         footer = _exactly(stream, 4)
-        if footer != _masked(checksum):
+        if footer != _stored(checksum):
             raise FramingError("does not match its TFRecord checksum")
         yield footer if framed else b"", 1
 
 
-def _masked(checksum: int) -> bytes:
-    return struct.pack("<I", ((checksum >> 15 | checksum << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+def _stored(checksum: int) -> bytes:
+    return struct.pack("<I", masked(checksum))
 
 
 def _blocks(stream: IO[bytes], size: int) -> Iterator[bytes]:
