@@ -163,8 +163,10 @@ def test_init_writes_a_policy_that_changes_nothing_until_it_is_uncommented(sound
     assert not load_policy(path).job.is_described
     for folder in ("test/gate", "goldens", "data/sample"):
         (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "data/request.csv").write_text("1,2\n")
     path.write_text(re.sub(r"(?m)^# (?=\S+ = |\[\[)", "", text))
     policy = load_policy(path)
     assert (policy.job.spot, len(policy.waivers), policy.required) == (True, 1, ("model.loads",))
+    assert policy.serve.content_type == "text/csv"
     again = traingate("init", sound, cwd=tmp_path)
     assert (again.returncode, load_policy(path)) == (2, policy)

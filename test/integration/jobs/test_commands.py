@@ -69,9 +69,11 @@ def test_run_with_a_minimal_request_imports_no_sdk(shell_image, job_scratch, tmp
         (["IMAGE", "--hosts", "1000000000"], 2, "at most 64"),
         (["IMAGE", "--start-delay", "algo-9=1"], 2, "no host called 'algo-9'"),
         (["IMAGE", "--request", "job.json"], 2, "--request describes the whole job"),
+        (["--request", "no.json"], 2, "Cannot read the request no.json"),
     ],
 )
 def test_bad_input_gets_one_message(shell_image, job_scratch, tmp_path, arguments, status, message):
+    (tmp_path / "job.json").write_text('{"TrainingJobName": "job"}')
     done = traingate(
         "run",
         *[shell_image if word == "IMAGE" else word for word in arguments],
