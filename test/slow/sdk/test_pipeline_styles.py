@@ -160,7 +160,7 @@ def test_a_property_file_is_read_as_windows_saves_it_and_jobs_keep_their_prefix(
 @pytest.mark.parametrize(
     ("content", "file", "reason"),
     [
-        ("{}", "other.json", "report.json: No such file"),
+        ("{}", "other.json", r"report.json: the job write-\S+ did not write it"),
         ("{", "report.json", "report.json: Expecting"),
         ('{"sorts": []}', "report.json", "report.json has no kinds.\nThere it has sorts."),
     ],
@@ -168,4 +168,4 @@ def test_a_property_file_is_read_as_windows_saves_it_and_jobs_keep_their_prefix(
 def test_a_wrong_property_file_fails_the_step_that_reads_it(base_image, content, file, reason):
     failure = reading(base_image, content, file).describe()["FailureReason"]
     assert "'decide'" in failure
-    assert reason in failure
+    assert re.search(reason, failure)
