@@ -128,7 +128,6 @@ phases:
         else
           RELEASE="$RELEASE_REPOSITORY:$PROCESSOR-build-$CODEBUILD_BUILD_NUMBER"
         fi
-        echo "${RELEASE:+If approved, the image is released as $RELEASE.}${WHY_NOT:+This build does not release. $WHY_NOT}"
       - |
         case "$SIGNING_KEY" in
           awskms:* | arn:*) export PUBLIC_KEY="${PUBLIC_KEY:-$SIGNING_KEY}" ;;
@@ -143,6 +142,8 @@ phases:
           echo "SIGN_FOR_COSIGN is $SIGN_FOR_COSIGN. Set it to true or false." >&2
           false
         fi
+      - |
+        echo "${RELEASE:+If approved, the image is released as $RELEASE.}${WHY_NOT:+This build does not release. $WHY_NOT}"
 
   # No on-failure here: by default CodeBuild goes on after a failure, and publishes the reports.
   build:

@@ -96,6 +96,7 @@ def test_a_mistake_in_the_variables_stops_before_the_build(tmp_path, mistake, me
     build, _ = run_recorded(tmp_path, RELEASING | mistake)
     assert build.phases == {"install": True, "pre_build": False}
     assert message in build.output
+    assert "If approved" not in build.output
 
 
 @pytest.mark.parametrize(
