@@ -37,6 +37,10 @@ def load_signer(name: str | Path) -> Signer:
         if b"PUBLIC KEY-----" in pem:
             raise UsageError(f"{name} is a public key, and signing takes the private one.", "Name that file.")
         raise UsageError(f"{name} is not a private key in PEM form.", _MAKE_A_KEY)
+    if b"SIGSTORE PRIVATE KEY-----" in pem or b"COSIGN PRIVATE KEY-----" in pem:
+        raise UsageError(
+            f"The key {name} is in cosign's own format, and traingate takes a PKCS#8 key.", _MAKE_A_KEY
+        )
     encrypted = b"ENCRYPTED" in pem
     password = os.fsencode(os.environ.get(PASSWORD_VARIABLE, "")) if encrypted else None
     try:

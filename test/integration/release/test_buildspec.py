@@ -150,6 +150,15 @@ def test_the_commands_of_the_release_page(project):
     assert f"Approved: {project.repository}@sha256:" in run_documented(script, project)
 
 
+def test_the_release_page_keeps_a_key_that_is_there(project):
+    project.commit(SOUND)
+    block = first_block("release.md", "sh")
+    script = (
+        f"docker build --tag trainer:candidate .\n{block}cp gate.key first.key\n{block}cmp gate.key first.key"
+    )
+    assert run_documented(script, project).count("Approved: " + project.repository) >= 2
+
+
 def test_the_github_workflow_with_a_kms_key(project, registry, fake_aws):
     project.commit(SOUND)
     key = aws.client("kms").create_key(KeyUsage="SIGN_VERIFY", KeySpec="ECC_NIST_P256")["KeyMetadata"]["Arn"]

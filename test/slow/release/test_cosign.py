@@ -182,3 +182,10 @@ def test_the_manuals_commands_for_evidence(project, host):
     project.promote(f"{host}/ml/trainer:1.4")
     project.follow_manual("crane blob", host, ["crane=0.21.6", "jq=1.8"])
     assert (project.folder / "sbom.json").read_bytes() == SBOM
+
+
+def test_a_key_of_cosigns_own_is_refused_for_what_it_is(tmp_path):
+    command = [conda_programs(f"cosign={VERSIONS[-1]}") / "cosign", "generate-key-pair"]
+    subprocess.run(command, cwd=tmp_path, env={"COSIGN_PASSWORD": "sesame"}, check=True, capture_output=True)
+    done = traingate("check", "any", "--sign", tmp_path / "cosign.key", cwd=tmp_path)
+    assert (done.returncode, "in cosign's own format" in done.stderr) == (2, True), done.stderr
