@@ -9,6 +9,11 @@ from traingate.scans.records import SUPPRESSED, UNFILTERED, Database, Fix, Gap, 
 from traingate.text import some
 
 _NO_FIX = ("not-fixed", "wont-fix", "unknown", "")
+_UPDATE = "Run `grype db update`, and scan again."
+# The provider in Grype's database that has each distribution's advisories.
+_PROVIDERS = {
+    "alpine": "alpine", "amazonlinux": "amazon", "debian": "debian", "redhat": "rhel", "ubuntu": "ubuntu",
+}  # fmt: skip
 
 
 def read_grype(report: Node) -> Scan:
@@ -16,7 +21,6 @@ def read_grype(report: Node) -> Scan:
     status = descriptor["db"]["status"] or descriptor["db"]  # Before schema 6, the status stood alone.
     matches = (*map(_match, report["matches"].required()), *_ignored(report["ignoredMatches"]))
     alerts = [alert["type"].text() for entry in report["alertsByPackage"] for alert in entry["alerts"]]
-    excluded = descriptor["configuration"]["exclude"].texts()
     return Scan(
         scanner="Grype",
         image=_image(report["source"]),
@@ -24,7 +28,7 @@ def read_grype(report: Node) -> Scan:
         scanned=descriptor["timestamp"].time(),
         databases=(Database(built=status["built"].time(), has_matched=bool(matches)),),
         unfinished=_unusable(descriptor["db"], status),
-        blind_spots=(Gap(f"Grype was told to leave out {some(excluded)}.", UNFILTERED),) if excluded else (),
+        blind_spots=tuple(_blind_spots(descriptor, report["distro"]["name"].text())),
         silent_on=frozenset(["system"] if "distro" in report and not report["distro"]["name"] else []),
         assumed_distribution=descriptor["configuration"]["distro"].text(),
         is_past_end_of_life="distro-eol" in alerts,
@@ -32,10 +36,18 @@ def read_grype(report: Node) -> Scan:
 
 
 def _unusable(database: Node, status: Node) -> Gap | None:
-    remedy = "Run `grype db update`, and scan again."
     if status["error"] or status["valid"].value is False:
-        return Gap("Grype says that its database is not valid.", remedy)
-    return Gap("Grype's database is empty.", remedy) if database["providers"].value == {} else None
+        return Gap("Grype says that its database is not valid.", _UPDATE)
+    return Gap("Grype's database is empty.", _UPDATE) if database["providers"].value == {} else None
+
+
+def _blind_spots(descriptor: Node, distribution: str) -> Iterator[Gap]:
+    if excluded := descriptor["configuration"]["exclude"].texts():
+        yield Gap(f"Grype was told to leave out {some(excluded)}.", UNFILTERED)
+    held = descriptor["db"]["providers"].fields()  # Before schema 6, a report does not list them.
+    needed = filter(None, [_PROVIDERS.get(distribution), "github"])  # GitHub has Python's advisories.
+    if held and (missing := [name for name in needed if name not in held]):
+        yield Gap(f"Grype's database has no advisories from {some(missing)}.", _UPDATE)
 
 
 def _image(source: Node) -> NamedImage:

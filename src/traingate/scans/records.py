@@ -100,7 +100,7 @@ class Scan:
     silent_on: frozenset[PackageKind] = frozenset()
     """Kinds of package that it met none of, which is a blind spot if the image has some."""
     assumed_distribution: str = ""
-    """NAME:VERSION, if the scanner was given one in place of the image's own."""
+    """NAME:VERSION that its packages were looked up under, if that may not be the image's own."""
     listed_packages: frozenset[Package] | None = None
     """Given if the packages that it looked up are all that says what was scanned."""
     is_past_end_of_life: bool = False

@@ -73,10 +73,12 @@ def report_of(scanner, image, **changes):
     report, layers = scanner(flaw(rating="low"), image=image), resolve_image(image).diff_ids
     if scanner is trivy:
         report["Metadata"]["DiffIDs"] = layers
+        report["Metadata"]["OS"] = {"Family": "debian", "Name": changes.get("release", "12.4")}
         report["Results"] = [each for each in report["Results"] if each["Class"] != changes.get("without")]
         return report
     report["source"]["target"]["layers"] = [{"digest": layer} for layer in layers]
     report["distro"] = {"name": changes.pop("found", "debian")}
+    report["descriptor"]["db"]["providers"] = {name: {} for name in changes.pop("held", ["debian", "github"])}
     report["descriptor"]["configuration"] = changes
     return report
 
@@ -87,9 +89,13 @@ def report_of(scanner, image, **changes):
         (grype, {"exclude": [], "distro": ""}, ""),
         (grype, {"exclude": ["/opt/**"]}, "Grype was told to leave out /opt/**."),
         (grype, {"distro": "debian:12.4"}, ""),
-        (grype, {"distro": "debian:1"}, "Grype was told that the image is debian:1, and it is debian:12."),
+        (grype, {"distro": "debian:1"}, "Grype took the image for debian:1, and it is debian:12."),
         (grype, {"found": ""}, "Grype did not look up the packages of the image's distribution."),
+        (grype, {"held": ["github", "nvd"]}, "Grype's database has no advisories from debian."),
+        (grype, {"held": ["debian"]}, "Grype's database has no advisories from github."),
         (trivy, {}, ""),
+        (trivy, {"release": "13"}, "Trivy took the image for debian:13, and it is debian:12."),
+        (trivy, {"release": "forky/sid"}, "Trivy has no advisories for Debian testing or unstable."),
         (trivy, {"without": "os-pkgs"}, "Trivy did not look up the packages of the image's distribution."),
         (trivy, {"without": "lang-pkgs"}, "Trivy did not look up the image's Python packages."),
     ],
@@ -100,6 +106,26 @@ def test_a_scan_of_part_of_the_image_does_not_approve_it(
     report = report_of(scanner, with_python_package, **changes)
     result, _ = judged(tmp_path, report, image=resolve_image(with_python_package))
     assert (result.leaves_undecided, result.problem) == (bool(problem), problem)
+
+
+@pytest.mark.parametrize(
+    ("family", "release", "os_release"),
+    [
+        ("amazon", "2 (Karoo)", 'ID="amzn"\nVERSION_ID="2"'),
+        ("amazon", "2023.6.20241010 (Amazon Linux)", 'ID="amzn"\nVERSION_ID="2023"'),
+        ("redhat", "9.4", 'ID="rhel"\nID_LIKE="fedora"\nVERSION_ID="9.4"'),
+        ("ubuntu", "20.04-ESM", 'ID=ubuntu\nVERSION_ID="20.04"'),
+        ("alpine", "3.20.0_alpha20240329", "ID=alpine\nVERSION_ID=3.20.0_alpha20240329"),
+    ],
+)
+def test_trivys_own_name_for_the_distribution_is_no_mismatch(
+    tmp_path, make_image, family, release, os_release
+):
+    image = make_image("COPY os-release /usr/lib/", {"os-release": os_release})
+    report = report_of(trivy, image)
+    report["Metadata"]["OS"] = {"Family": family, "Name": release}
+    result, _ = judged(tmp_path, report, image=resolve_image(image))
+    assert (result.outcome, result.problem) == ("passed", "")
 
 
 def test_an_image_with_no_python_packages_needs_no_result_for_them(tmp_path, image):

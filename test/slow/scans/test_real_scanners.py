@@ -10,7 +10,12 @@ import pytest
 
 from support.conda_programs import conda_programs
 from support.gate import check, only, waiver
-from support.made_up_databases import add_grype_record, write_grype_seed, write_osv_database
+from support.made_up_databases import (
+    add_grype_record,
+    write_grype_seed,
+    write_osv_database,
+    write_trivy_database,
+)
 from support.scans import CVE, GHSA, flaw, osv_record
 
 CHECK = "image.vulnerabilities"
@@ -101,6 +106,7 @@ def test_osv_scanner_with_a_database_missing(tmp_path, shell, gate):
 def test_the_manuals_script_does_not_vouch_for_an_empty_database(tmp_path, shell):
     write_osv_database(tmp_path / "osv", "Debian", [IN_GLIBC])
     write_osv_database(tmp_path / "osv", "PyPI", [])
+    (tmp_path / SCAN).write_text("the last run's report")
     shell(STAMPED_SCAN, status=1)
     assert not (tmp_path / SCAN).exists()
 
@@ -147,6 +153,18 @@ def test_grype_on_the_image_and_on_each_of_syfts_sboms(tmp_path, shell, gate, ba
         assert "of another image" in gate(of=base_image)[CHECK].problem, source
 
 
+def test_grype_with_no_advisories_for_the_distribution_cannot_approve(tmp_path, shell, gate):
+    write_grype_seed(tmp_path / "seed.db")
+    shell("grype db import seed.db")
+    add_grype_record(tmp_path / "grype/6/vulnerability.db", GHSA, "left-pad", "0.9", providers=["github"])
+    shell(f"grype docker:$IMAGE -o json --file {SCAN}")
+    verdict = gate()
+    assert (verdict.decision, verdict[CHECK].problem) == (
+        "undecided",
+        "Grype's database has no advisories from debian.",
+    )
+
+
 def test_grype_ties_the_sbom_of_a_saved_image_as_the_buildspec_makes_them(tmp_path, shell, gate):
     write_grype_seed(tmp_path / "seed.db")
     shell('grype db import seed.db; docker save "$IMAGE" -o image.tar')
@@ -166,6 +184,24 @@ def test_an_sbom_is_evidence_only_for_its_own_image(shell, gate, make_image, ima
     assert list(gate(report=None, sbom=SBOM).evidence) == ["sbom.json"]
     child = gate(report=None, sbom=SBOM, of=make_image("COPY more /", {"more": "1"}, base=image))
     assert (child.evidence, "of another image" in child[CHECK].problem) == ({}, True)
+
+
+@pytest.mark.parametrize(
+    ("fix", "flags", "expected"),
+    [
+        ("99", "", ("rejected", [CVE])),
+        ("1", "", ("approved", [])),
+        ("1", "--distro debian/12", ("approved", [])),
+        ("99", "--distro debian/13", ("undecided", [])),
+        ("99", "--distro ubuntu/24.04", ("undecided", [])),
+    ],
+)
+def test_trivy_on_the_image(tmp_path, shell, gate, fix, flags, expected):
+    write_trivy_database(tmp_path / "cache", CVE, "glibc", fix)
+    stamp = "jq --slurpfile db cache/db/metadata.json '.traingate.databases.Trivy = $db[0].UpdatedAt'"
+    shell(f"{TRIVY} {flags} --format json --output trivy.json $IMAGE\n{stamp} trivy.json > {SCAN}")
+    decision, keys = said(gate())
+    assert (decision, [key for key in keys if key != "end-of-life"]) == expected
 
 
 def test_trivys_report_of_a_scan_for_secrets_is_not_a_clean_one(shell, gate):

@@ -25,7 +25,7 @@ def uncovered(subject: Subject, scan: Scan) -> Iterator[Gap]:
             and _differ(assumed, real)
         ):
             yield Gap(
-                f"{scan.scanner} was told that the image is {assumed}, and it is {real}.",
+                f"{scan.scanner} took the image for {assumed}, and it is {real}.",
                 "Scan it again, and let the scanner find the distribution.",
             )
 

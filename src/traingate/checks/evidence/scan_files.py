@@ -94,7 +94,8 @@ def _require_of_image(named: NamedImage, name: str, image: Image, digests: froze
         how = f"docker:{image.id}" if image.id in digests else f"IMAGE --source-version {min(digests)}"
         raise NotRun(
             f"Nothing ties {name} to this image: it has neither a digest of it nor all of its layers.",
-            f"Give the tool this image's digest in place of a tag, as in `syft {how}`.",
+            f"Give the tool this image's digest in place of a tag, as in `syft {how}`. "
+            "Trivy takes the digest only from an SBOM of its own, so give it the image.",
         )
 
 
