@@ -155,11 +155,18 @@ def test_the_weight_or_layer_at_fault_is_named(keras_files):
     assert "twice (Lambda)" in problems["lambda.keras"]
 
 
+def one_slow_chunk(file):
+    """The kernel looks at a timer only every few milliseconds, so one step has to outlast many of those."""
+    values = np.random.default_rng(0).integers(0, 256, 8_000_000).astype("f4")
+    file.create_dataset(KERNEL, data=values, chunks=values.shape, compression="gzip", compression_opts=1)
+
+
 def test_a_stalled_hdf5_library_is_a_finding_and_the_next_model_is_still_read(tmp_path):
-    files = {"a.h5": KERAS_FILES["late-nan.h5"][0], **served("b/1/")}
-    archive = ModelArchive(pack(tmp_path, files=files), limits=Limits(stall_seconds=1e-6))
+    path = pack(tmp_path, files={"a.h5": replacing_kernel(one_slow_chunk), **served("b/1/")})
+    archive = ModelArchive(path, limits=Limits(stall_seconds=1e-6))
     assert "with no progress" in archive.errors[0].problem
     assert archive.model("b/1").parameters == 43
+    assert [found.id for found in ModelArchive(path).errors] == ["model.inconsistent"]  # Read, given time.
 
 
 def with_bad_attribute_type(data):
