@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,18 @@ result = run_job(json.loads(sys.argv[1]), JobOptions(on_log=lambda *_: said.appe
 assert result.succeeded, result.explain()
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
 print(time.perf_counter() - said[-1], int(peak) / 1000)
+"""
+# The SDK's own import is left out, as the user's script pays for it with any session. Ours counts.
+FIRST_FIT = """
+import sys, time
+from sagemaker.estimator import Estimator
+started = time.perf_counter()
+from traingate.sdk import LocalSession
+settings = {"output_path": f"file://{sys.argv[2]}", "sagemaker_session": LocalSession()}
+estimator = Estimator(sys.argv[1], "SageMakerRole", 1, "local", **settings)
+made = time.perf_counter()
+estimator.fit()
+print(made - started, time.perf_counter() - made)
 """
 
 
@@ -83,6 +96,29 @@ def empty(image: str, folder: Path) -> None:
         report("4 hosts, times faster than stock", theirs / ours, at_least=2.5)
 
 
+def fresh(image: str, folder: Path) -> None:
+    """A user's first job, in a process that has yet to import or cache anything of ours."""
+    setups, fits = [], []
+
+    def first_fit() -> None:
+        said = subprocess.check_output([sys.executable, "-c", FIRST_FIT, image, folder / "ours"], text=True)
+        setup, fit = map(float, said.splitlines()[-1].split())
+        setups.append(setup)
+        fits.append(fit)
+
+    command = [sys.executable, "-m", "traingate", "run", image, "--output", folder / "ours"]
+    rivals = {
+        "docker run": lambda: subprocess.run(["docker", "run", "--rm", image, "train"], check=True),
+        "traingate run": lambda: subprocess.run(command, check=True, capture_output=True),
+        "a script that imports the SDK and fits": first_fit,
+    }
+    plain, whole, _ = median_seconds(rivals, rounds=15).values()
+    setup, fit = map(statistics.median, (setups, fits))
+    print(f"  in that script: {setup:.2f} s to make the session and estimator, {fit:.2f} s in fit()")
+    report("first fit() / docker run", fit / plain, at_most=1.5)
+    report("traingate run / docker run", whole / plain, at_most=2)
+
+
 def packing(image: str, folder: Path) -> None:
     copy, data = "cp $D/training/w .", weights(folder)
     with StockLocalMode() as stock:
@@ -94,6 +130,19 @@ def packing(image: str, folder: Path) -> None:
     report("512 MiB, times faster than stock", theirs / ours, at_least=8)
     theirs, ours = ((folder / name / "model.tar.gz").stat().st_size for name in ("stock", "ours"))
     report("archive, % larger than stock's", 100 * (ours / theirs - 1), at_most=2)
+
+
+def plain_copy(folder: Path, files: int) -> float:
+    """The disk's share of packing: join files that were just written into one, and remove them."""
+    write = f"mkdir made; for n in $(seq {files}); do cp {weights(folder).name}/w made/$n; done"
+    subprocess.run(write, shell=True, cwd=folder, check=True)
+    started = time.perf_counter()
+    # Through a pipe, so that no file system shares the blocks in place of writing them.
+    subprocess.run("cat made/* | cat >joined; rm -r made", shell=True, cwd=folder, check=True)
+    seconds = time.perf_counter() - started
+    (folder / "joined").unlink()
+    print(f"  a plain copy of {files} x 512 MiB: {seconds:.2f} s")
+    return seconds
 
 
 def scaling(image: str, folder: Path) -> None:
@@ -112,6 +161,7 @@ def scaling(image: str, folder: Path) -> None:
     )
     report("5 GiB / 512 MiB (10 is linear)", large / small)
     report("5 GiB, peak MB", memory, at_most=200)
+    report("A plain copy of the same, 5 GiB / 512 MiB", plain_copy(folder, 10) / plain_copy(folder, 1))
     (few, _), (many, _) = (
         collect(f"head -c {n}K $D/training/w | split -b 1K -a 5") for n in (10_000, 100_000)
     )
@@ -140,6 +190,6 @@ def pipe(image: str, folder: Path) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         built = shell_image(Path(scratch))
-        for part in (empty, packing, scaling, pipe):
+        for part in (empty, fresh, packing, scaling, pipe):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(built, Path(scratch))
