@@ -28,7 +28,7 @@ assert result.succeeded, result.explain()
 peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
 print(time.perf_counter() - said[-1], int(peak) / 1000)
 """
-# The SDK's own import is left out, as the user's script pays for it with any session. Ours counts.
+# Times our import and setup, then fit(). The SDK's import is left out: a script pays it with any session.
 FIRST_FIT = """
 import sys, time
 from sagemaker.estimator import Estimator
@@ -50,6 +50,10 @@ def shell_image(folder: Path) -> str:
     (folder / "train").chmod(0o755)
     (folder / "Dockerfile").write_text(f"FROM {base}\nCOPY train /usr/local/bin/\n")
     return subprocess.check_output(["docker", "build", "-q", folder], text=True).strip()
+
+
+def docker_runner(image: str):
+    return lambda: subprocess.run(["docker", "run", "--rm", image, "train"], check=True)
 
 
 def fitter(image: str, output: Path, script: str = "true", hosts: int = 1, inputs: str | None = None):
@@ -83,7 +87,7 @@ def weights(folder: Path) -> Path:
 def empty(image: str, folder: Path) -> None:
     with StockLocalMode() as stock:
         one = {
-            "docker run": lambda: subprocess.run(["docker", "run", "--rm", image, "train"], check=True),
+            "docker run": docker_runner(image),
             "traingate": fitter(image, folder / "ours"),
         }
         seconds = median_seconds(one, rounds=15)
@@ -108,7 +112,7 @@ def fresh(image: str, folder: Path) -> None:
 
     command = [sys.executable, "-m", "traingate", "run", image, "--output", folder / "ours"]
     rivals = {
-        "docker run": lambda: subprocess.run(["docker", "run", "--rm", image, "train"], check=True),
+        "docker run": docker_runner(image),
         "traingate run": lambda: subprocess.run(command, check=True, capture_output=True),
         "a script that imports the SDK and fits": first_fit,
     }
