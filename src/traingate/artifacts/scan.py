@@ -1,8 +1,9 @@
 """The one pass over an artifact: list and hash every member, and set aside those that may be models."""
 
 import hashlib
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,7 @@ from traingate.serialization.tar_reading import Entry
 from traingate.serialization.tar_rules import Member, limit_problem
 
 Keep = Callable[[str, str], bool]
+_CHUNKS_AHEAD = 16  # A busy disk holds up the helper now and then.
 
 
 @dataclass
@@ -96,20 +98,22 @@ def _read(
             if copy:
                 copy.write(chunk)
 
-        # One chunk is hashed and written on the helper thread while the next is inflated on this one.
+        # Chunks are hashed and written on the helper thread while the next are inflated on this one.
+        pending: deque[Future[None]] = deque()
+        stack.callback(wait, pending)
         chunk = head
-        pending: Future[None] | None = None
         while chunk:
             size, tail = size + len(chunk), (tail + chunk[-8:])[-8:]
             all_zero = all_zero and not chunk[0] and chunk == bytes(len(chunk))
-            pending = helper.submit(absorb, chunk) if len(chunk) == HEAD_BYTES else None
-            if pending is None:
+            if size < HEAD_BYTES:
                 absorb(chunk)
-            try:
-                chunk = stream.read(HEAD_BYTES)
-            finally:
-                if pending:
-                    pending.result()
+            else:
+                pending.append(helper.submit(absorb, chunk))
+            if len(pending) > _CHUNKS_AHEAD:
+                pending.popleft().result()
+            chunk = stream.read(HEAD_BYTES)
+        for absorbed in pending:
+            absorbed.result()
     if size >= HEAD_BYTES:
         content = sniff(head, tail)
     return File(size, digest.hexdigest(), content, spare if wanted else in_place, all_zero)

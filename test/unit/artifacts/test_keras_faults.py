@@ -123,6 +123,11 @@ KERAS_FILES = {
     "no-weights.keras": (keras_with(model_weights_h5=None), ["model.incomplete"]),
     "no-config.keras": (keras_with(config_json=None), ["model.incomplete"]),
     "inner-damage.keras": (keras_with(model_weights_h5=b"not hdf5"), ["model.corrupt"]),
+    # The rest of the zip follows the weights, and must not pass for their last byte.
+    "inner-end.keras": (
+        keras_with(model_weights_h5=keras_parts()["model.weights.h5"][:-1]),
+        ["model.corrupt"],
+    ),
     "nan.keras": (keras_with(model_weights_h5=NAN_WEIGHTS), ["model.non-finite"]),
     "lambda.keras": (keras_with(config_json=LAMBDA), ["model.runs-code"]),
     "extra-layer.keras": (
@@ -130,6 +135,10 @@ KERAS_FILES = {
         ["model.incomplete"],
     ),
     "deflated.keras": (zip_of(keras_parts(), 8), []),
+    "deflated-nan.keras": (
+        zip_of({**keras_parts(), "model.weights.h5": NAN_WEIGHTS}, 8),
+        ["model.non-finite"],
+    ),
 }
 
 

@@ -1,5 +1,6 @@
 """HDF5 datasets as tensors, for both of Keras's formats. This runs only in the worker process."""
 
+import io
 import itertools
 import math
 import re
@@ -12,6 +13,7 @@ import h5py
 
 from traingate.artifacts.findings import DamageError
 from traingate.artifacts.formats.reading import BLOCK_BYTES, Piece, Reading, Tensor
+from traingate.artifacts.formats.stored import Extent
 from traingate.artifacts.formats.training_state import is_keras_state
 from traingate.artifacts.records import Weight
 from traingate.serialization import errors, hdf5
@@ -32,6 +34,27 @@ def hdf5_damage(what: str) -> Iterator[None]:
 
 def open_file(path: Path, reading: Reading) -> Any:
     return reading.cleanup.enter_context(h5py.File(path, "r", locking=False))
+
+
+def open_part(extent: Extent, reading: Reading) -> Any:
+    """Open an HDF5 file where it lies inside another file."""
+    stream = reading.cleanup.enter_context(extent.open())
+    return reading.cleanup.enter_context(h5py.File(_Window(stream, extent), "r"))
+
+
+class _Window(io.RawIOBase):
+    """To its reader, the stream begins and ends where the extent does."""
+
+    def __init__(self, stream: Any, extent: Extent) -> None:
+        self._stream, self._start, self._end = stream, extent.start, extent.start + extent.size
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        origins = {io.SEEK_SET: self._start, io.SEEK_CUR: self._stream.tell(), io.SEEK_END: self._end}
+        return int(self._stream.seek(origins[whence] + offset)) - self._start
+
+    def readinto(self, buffer: Any) -> int:
+        left = max(0, self._end - self._stream.tell())
+        return int(self._stream.readinto(memoryview(buffer)[:left]))
 
 
 def all_objects(file: Any, reading: Reading) -> dict[str, Any]:

@@ -3,17 +3,16 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 
 from traingate.artifacts import names
 from traingate.artifacts.findings import DamageError
 from traingate.artifacts.formats import documents, keras_config
-from traingate.artifacts.formats.hdf5 import add_positional_weights, all_objects, hdf5_damage, open_file
+from traingate.artifacts.formats.hdf5 import add_positional_weights, all_objects, hdf5_damage, open_part
 from traingate.artifacts.formats.keras_agreement import check_positional_weights
 from traingate.artifacts.formats.reading import BLOCK_BYTES, OtherFormatError, Reading
-from traingate.artifacts.formats.zips import require_within_limits, zip_damage
+from traingate.artifacts.formats.stored import Extent
+from traingate.artifacts.formats.zips import find_stored, require_checksum, require_within_limits, zip_damage
 
 _CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
 _WEIGHTS_FILE = re.compile(r"model(_\d+)?\.weights\.h5")
@@ -37,13 +36,12 @@ def read(reading: Reading) -> None:
     missing += [] if weight_files or other_weights else [_WEIGHTS]
     if missing:
         raise DamageError("model.incomplete", f"{reading.path} lacks {' and '.join(missing)}.")
-    copies = {name: reading.scratch / str(n) for n, name in enumerate([_CONFIG, _METADATA, *weight_files])}
-    for member in archive.infolist():
-        _unpack(archive, member, copies.get(member.filename), reading)
-    metadata = documents.parse_json(copies[_METADATA].read_bytes(), f"{reading.path}: {_METADATA}", reading)
+    wanted = {_CONFIG, _METADATA, *weight_files}
+    parts = {it.filename: _verified(archive, it, it.filename in wanted, reading) for it in archive.infolist()}
+    metadata = documents.parse_json(parts[_METADATA].read(), f"{reading.path}: {_METADATA}", reading)
     if "keras_version" in metadata:
         reading.versions["keras"] = str(metadata["keras_version"])
-    config = documents.parse_json(copies[_CONFIG].read_bytes(), f"{reading.path}: {_CONFIG}", reading)
+    config = documents.parse_json(parts[_CONFIG].read(), f"{reading.path}: {_CONFIG}", reading)
     keras_config.describe(config, reading)
     if not weight_files:
         raise DamageError(
@@ -51,7 +49,7 @@ def read(reading: Reading) -> None:
         )
     for name in weight_files:
         with hdf5_damage(f"{name} in {reading.path}"):
-            add_positional_weights(all_objects(open_file(copies[name], reading), reading), reading)
+            add_positional_weights(all_objects(open_part(parts[name], reading), reading), reading)
     keras_config.require_weights(config, reading)
     reading.cross_checks.append(partial(check_positional_weights, config, reading))
 
@@ -95,15 +93,19 @@ def _check_limits(archive: zipfile.ZipFile, reading: Reading) -> None:
                 raise DamageError("model.limit", f"{member.filename} in {reading.path} {problem}.")
 
 
-def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo, target: Path | None, reading: Reading) -> None:
-    """Reading a member to its end is what checks its CRC."""
+def _verified(archive: zipfile.ZipFile, member: zipfile.ZipInfo, wanted: bool, reading: Reading) -> Extent:
+    """Check the member's CRC, and return its bytes if they are wanted. Keras itself compresses no member."""
+    what = f"{member.filename} in {reading.path}"
+    if member.compress_type == zipfile.ZIP_STORED:
+        extent = find_stored(archive, member, Extent.of(reading.files[reading.path]), what)
+        require_checksum(extent, member, what, reading)
+        return extent
 
     def blocks() -> Iterator[bytes]:
-        with zip_damage(f"{member.filename} in {reading.path}"), archive.open(member) as stream:
-            yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+        with zip_damage(what), archive.open(member) as stream:
+            while block := stream.read(BLOCK_BYTES):
+                reading.tick()
+                if wanted:
+                    yield block
 
-    with target.open("wb") if target else nullcontext() as copy:
-        for block in blocks():
-            reading.tick()
-            if copy:
-                copy.write(block)
+    return Extent.of(reading.spill(blocks()) if wanted else b"".join(blocks()))

@@ -60,23 +60,30 @@ def verified_members(
         if member.compress_type != zipfile.ZIP_STORED:
             extents[member.filename] = Extent.of(_unpack(archive, member, what, reading, has_checksums))
             continue
-        with zip_damage(what):
-            archive.open(member).close()  # That holds the member's own header against the directory.
-        header = whole.part(member.header_offset).read(_LOCAL_HEADER.size)
-        start = member.header_offset + len(header) + sum(_LOCAL_HEADER.unpack(header))
-        if start + member.file_size > whole.size or member.file_size != member.compress_size:
-            raise cut_short(what)
-        extents[member.filename] = whole.part(start, member.file_size)
-        if has_checksums and _crc(extents[member.filename]) != member.CRC:
-            raise _mismatch(what)
+        extents[member.filename] = find_stored(archive, member, whole, what)
+        if has_checksums:
+            require_checksum(extents[member.filename], member, what, reading)
     return extents
 
 
-def _crc(extent: Extent) -> int:
+def find_stored(archive: zipfile.ZipFile, member: zipfile.ZipInfo, whole: Extent, what: str) -> Extent:
+    """Where in the zip the bytes of a member lie that is not compressed."""
+    with zip_damage(what):
+        archive.open(member).close()  # That holds the member's own header against the directory.
+    header = whole.part(member.header_offset).read(_LOCAL_HEADER.size)
+    start = member.header_offset + len(header) + sum(_LOCAL_HEADER.unpack(header))
+    if start + member.file_size > whole.size or member.file_size != member.compress_size:
+        raise cut_short(what)
+    return whole.part(start, member.file_size)
+
+
+def require_checksum(extent: Extent, member: zipfile.ZipInfo, what: str, reading: Reading) -> None:
     crc = 0
     for block in extent.blocks():
+        reading.tick()
         crc = isal_zlib.crc32(block, crc)
-    return crc
+    if crc != member.CRC:
+        raise _mismatch(what)
 
 
 def _unpack(
