@@ -8,7 +8,7 @@ import pytest
 from traingate.daemon.client import connect
 from traingate.daemon.workspace import WORKSPACE_LABEL
 from traingate.jobs import build_request
-from traingate.jobs.validation import service_shapes
+from traingate.jobs.service_model import service_shapes
 
 needs_preferences = pytest.mark.skipif(
     "InstancePreference" not in service_shapes(), reason="this botocore is older than InstancePreferences"

@@ -8,19 +8,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from traingate import jobs
 from traingate.cli.values import pairs_of, size_in_bytes
 from traingate.errors import ExitStatus, UsageError
-from traingate.jobs import (
-    JobOptions,
-    JobResult,
-    ProcessingResult,
-    TransformResult,
-    build_request,
-    model_request,
-    start_job,
-    start_processing_job,
-    start_transform_job,
-)
+from traingate.jobs import JobOptions, JobResult, build_request, start_job
 from traingate.jobs.names import Request
 from traingate.jobs.request_file import kind_of, read_request
 from traingate.remote import service_options
@@ -110,8 +101,8 @@ def _start(arguments: argparse.Namespace) -> BackgroundJob[Any]:
             f"Only training jobs are sent to SageMaker, and this is a {kind} job.", "Run it here."
         )
     if kind == "processing":
-        return start_processing_job(request, options)
-    return start_transform_job(request, _model(arguments, request), options)
+        return jobs.start_processing_job(request, options)
+    return jobs.start_transform_job(request, _model(arguments, request), options)
 
 
 def _refuse_flags(arguments: argparse.Namespace, kind: str) -> None:
@@ -135,7 +126,7 @@ def _model(arguments: argparse.Namespace, request: Request) -> Request:
             "Add IMAGE --model PATH, or --model-request FILE with the JSON of CreateModel.",
         )
     name = request.get("ModelName")
-    return model_request(
+    return jobs.model_request(
         arguments.image,
         model=arguments.model,
         environment=pairs_of(arguments.env, "--env"),
@@ -188,19 +179,18 @@ def _options(arguments: argparse.Namespace) -> JobOptions:
     )
 
 
-def _summary(result: JobResult | ProcessingResult | TransformResult) -> str:
+def _summary(result: "JobResult | jobs.ProcessingResult | jobs.TransformResult") -> str:
     return "\n".join([result.explain(), *map(without_commands, _results(result))])
 
 
-def _results(result: JobResult | ProcessingResult | TransformResult) -> Iterator[str]:
-    if isinstance(result, ProcessingResult):
-        yield from (f"Output {name}: {uri.removeprefix('file://')}" for name, uri in result.outputs.items())
-    elif isinstance(result, TransformResult):
-        if result.outputs:
-            yield f"Output: {some([uri.removeprefix('file://') for uri in result.outputs])}"
-    else:
+def _results(result: "JobResult | jobs.ProcessingResult | jobs.TransformResult") -> Iterator[str]:
+    if isinstance(result, JobResult):
         yield from (f"Metric {name}: {value:g}" for name, value in result.metrics.items())
         if result.model_path or (result.succeeded and not result.model_uri.startswith("file://")):
             yield f"Model: {result.model_path or result.model_uri}"
         if result.output_path:
             yield f"Output: {result.output_path}"
+    elif isinstance(result, jobs.ProcessingResult):
+        yield from (f"Output {name}: {uri.removeprefix('file://')}" for name, uri in result.outputs.items())
+    elif result.outputs:
+        yield f"Output: {some([uri.removeprefix('file://') for uri in result.outputs])}"

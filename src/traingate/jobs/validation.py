@@ -1,7 +1,6 @@
 """Refuse what the service would refuse. Types and limits come from botocore's model of its API."""
 
 import copy
-import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import regex
 
 from traingate.errors import UsageError
+from traingate.jobs.service_model import Shapes, service_shapes
 from traingate.text import did_you_mean
 
 LOCAL_INSTANCE_TYPES = {"local": "ml.m5.xlarge", "local_gpu": "ml.g4dn.xlarge"}
@@ -26,25 +26,6 @@ _PYTHON_TYPES: dict[str, tuple[type | tuple[type, ...], str]] = {
 _PROBLEMS_SHOWN = 10
 # The models' patterns are Java's. Only recent releases of `regex` know \z, and none knows surrogate pairs.
 _FROM_JAVA = {r"\z": r"\Z", r"\uD800\uDC00-\uDBFF\uDFFF": r"\U00010000-\U0010FFFF"}
-
-
-Shapes = Mapping[str, Any]
-
-
-def service_shapes() -> Shapes:
-    return _load("sagemaker/2017-07-24")
-
-
-def runtime_shapes() -> Shapes:
-    return _load("sagemaker-runtime/2017-05-13")
-
-
-@functools.cache
-def _load(service: str) -> Shapes:
-    from botocore.loaders import Loader
-
-    shapes: Shapes = Loader().load_data(f"{service}/service-2")["shapes"]
-    return shapes
 
 
 def validate(

@@ -7,7 +7,7 @@ from typing import Any
 
 from traingate.errors import InfrastructureError, UndecidedError
 from traingate.jobs.names import Request
-from traingate.jobs.validation import service_shapes
+from traingate.jobs.service_model import service_shapes
 
 Description = Mapping[str, Any]
 

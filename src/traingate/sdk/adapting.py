@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from traingate.jobs.client.errors import not_run_here
 from traingate.sdk.client import SessionClient, showing_logs
+from traingate.sdk.session import with_local_defaults
 
 
 def is_ours(owner: Any) -> bool:
@@ -95,8 +96,11 @@ def changed_session(owner: Any, **attributes: Any) -> Iterator[None]:
 
 
 def validate_each_config_once(owner: Any) -> None:
-    """The SDK validates its whole config at every look-up, which takes longer in all than an empty job."""
-    validate, valid = owner.validate_sagemaker_config, set()
+    """The SDK validates its whole config at every look-up, which takes longer in all than an empty job.
+
+    A user who has no config gets our defaults alone, which are known to be valid.
+    """
+    validate, valid = owner.validate_sagemaker_config, {repr(with_local_defaults(None))}
 
     def validate_once(sagemaker_config: Any = None) -> None:
         if repr(sagemaker_config) not in valid:

@@ -13,7 +13,6 @@ from traingate.jobs import JobOptions
 from traingate.jobs.hosting.diagnosis import StartError
 from traingate.jobs.hosting.endpoint import Endpoint
 from traingate.jobs.names import LOCAL_ROLE, to_uri
-from traingate.jobs.validation import service_shapes
 from traingate.sdk.client import SessionClient
 from traingate.sdk.common import print_warnings, role_arn
 
@@ -47,9 +46,8 @@ class SessionBase:
         self.default_output_path = to_uri(output_dir)
         self.sagemaker_client = self.sagemaker_runtime_client = client
         self.sagemaker_featurestore_runtime_client = self.sagemaker_metrics_client = client
-        self.sagemaker_config: dict[str, Any] = _with_local_defaults(self.sagemaker_config)
+        self.sagemaker_config: dict[str, Any] = with_local_defaults(self.sagemaker_config)
         catch_termination()  # Jobs may later be started from threads, which cannot.
-        service_shapes()
 
     def job(self, job_name: str) -> Any:
         """Return the runner's handle on a job of any kind: its result, its log, and a way to stop it."""
@@ -113,7 +111,7 @@ class SessionBase:
         return getattr(self.sagemaker_client, f"describe_{kind.lower()}_job")(name)
 
 
-def _with_local_defaults(config: Mapping[str, Any] | None) -> dict[str, Any]:
+def with_local_defaults(config: Mapping[str, Any] | None) -> dict[str, Any]:
     """No telemetry, and a role for whatever is given none."""
     changed = {"SchemaVersion": "1.0", **copy.deepcopy(config or {})}
     settings = changed.setdefault("SageMaker", {})

@@ -13,9 +13,10 @@ from traingate.errors import UsageError
 from traingate.jobs import build_request
 from traingate.jobs.processing.request import checked_request
 from traingate.jobs.request_file import read_request
+from traingate.jobs.service_model import runtime_shapes, service_shapes
 from traingate.jobs.training.request import channel_request, with_defaults
 from traingate.jobs.training.rules import validate_request
-from traingate.jobs.validation import runtime_shapes, service_shapes, validate
+from traingate.jobs.validation import validate
 from traingate.runner.manifests import read_manifest
 from traingate.runner.storage import Storage
 

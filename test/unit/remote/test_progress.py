@@ -7,7 +7,7 @@ import pytest
 from support.jobs import needs_preferences
 from support.sagemaker_service import description, keys_in
 from traingate.errors import UndecidedError
-from traingate.jobs.validation import service_shapes
+from traingate.jobs.service_model import service_shapes
 
 # The service's own words.
 PULLING, PULLED = "Downloading the training image", "Training image download completed. Training in progress."

@@ -11,7 +11,8 @@ from traingate.jobs.hosting.diagnosis import Diagnosis
 from traingate.jobs.hosting.exchange import Reply
 from traingate.jobs.hosting.model import only_on_the_service
 from traingate.jobs.names import LOCAL_ACCOUNT, region
-from traingate.jobs.validation import runtime_shapes, validate
+from traingate.jobs.service_model import runtime_shapes
+from traingate.jobs.validation import validate
 from traingate.text import without_commands
 
 MAX_MESSAGE_CHARACTERS = 2048

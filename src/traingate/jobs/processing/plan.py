@@ -11,7 +11,8 @@ from traingate.jobs.instances import base_environment, check_architecture, wants
 from traingate.jobs.names import Request, arn
 from traingate.jobs.preferences import instance_choices
 from traingate.jobs.processing.request import inputs_of, outputs_of
-from traingate.jobs.validation import LOCAL_INSTANCE_TYPES, service_shapes
+from traingate.jobs.service_model import service_shapes
+from traingate.jobs.validation import LOCAL_INSTANCE_TYPES
 from traingate.runner.channels import Channel, list_samples
 from traingate.runner.logs import log_paths
 from traingate.runner.options import JobOptions
