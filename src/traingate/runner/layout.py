@@ -1,7 +1,8 @@
 """One host's files, as folders on this machine."""
 
+import shutil
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path, PurePosixPath
 
 from traingate.daemon.containers import Mount
@@ -94,6 +95,13 @@ class HostLayout:
             [each for each in storage.list(join(synced.uri, "")) if restore(each.uri)] if restore else []
         )
         return SyncedFolder(self._folder(synced.target), synced.uri, storage, restored)
+
+    def discard_channels(self) -> None:
+        """Give back the room of the copies early. What stays goes with the rest of the host's files."""
+        for channel in self._spec.channels:
+            if channel.mode != "Pipe" and (copy := self.place(channel.target)):
+                with suppress(OSError, RecursionError):
+                    shutil.rmtree(copy)
 
     def keep_resolving(self, peer: str, address: str) -> None:
         """Docker forgets a container's name when it exits. A peer that has yet to look it up would hang."""

@@ -5,13 +5,16 @@ import os
 import stat
 import tarfile
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from isal import igzip_threaded
 
 from traingate.runner.storage import CHUNK_BYTES, refuse_too_deep
+from traingate.runner.threads import start_thread
 from traingate.text import some
 
 _THREADS_PAY_FROM_BYTES = 16 * 2**20
@@ -110,12 +113,18 @@ class _DeferredErrors:
 
 
 def write_archive(tree: MergedTree, stream: BinaryIO, raise_if_aborted: Callable[[], None]) -> None:
-    """Write the tree as tar.gz. `raise_if_aborted` is called between chunks, and may raise to give up."""
+    """Move the tree's files into a tar.gz. `raise_if_aborted` is called between chunks, and may raise to give up.
+
+    A large file is removed as soon as it is packed, so that the disk need not hold the model twice.
+    """
     large = sum(entry.size + tarfile.BLOCKSIZE for entry in tree.entries.values()) > _THREADS_PAY_FROM_BYTES
     threads = min(os.cpu_count() or 1, _MAX_THREADS) if large else 0
     sink: Any = _DeferredErrors(stream)
     # Level 1 packs weights as small as gzip -9 does; level 0 makes them larger than they were.
-    with igzip_threaded.open(sink, "wb", compresslevel=1, threads=threads) as archive:
+    with (
+        ExitStack() as removals,
+        igzip_threaded.open(sink, "wb", compresslevel=1, threads=threads) as archive,
+    ):
         for name, entry in tree.entries.items():
             archive.write(_header(name, entry))
             if stat.S_ISREG(entry.mode):
@@ -125,8 +134,15 @@ def write_archive(tree: MergedTree, stream: BinaryIO, raise_if_aborted: Callable
                         sink.check()
                         raise_if_aborted()
                 archive.write(bytes(-entry.size % tarfile.BLOCKSIZE))
+                if entry.size >= _THREADS_PAY_FROM_BYTES:
+                    removals.callback(start_thread(partial(_remove, entry.path)).join)
         archive.write(bytes(2 * tarfile.BLOCKSIZE))
     sink.check()
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):  # Then it goes with its folder.
+        os.unlink(path)
 
 
 def _header(name: str, entry: Entry) -> bytes:

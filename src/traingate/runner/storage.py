@@ -161,6 +161,7 @@ def clone_file(source: Path, target: Path) -> None:
             pass
         else:
             return
+    target.unlink()  # ext4 would take a second opening for a rewrite, and send the whole copy to the disk.
     shutil.copyfile(source, target)
 
 

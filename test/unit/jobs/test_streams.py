@@ -46,3 +46,20 @@ def test_packing_round_trips(tmp_path_factory, files):
     write_archive(merge_folders({"algo-1": folder}), packed, lambda: None)
     with tarfile.open(fileobj=io.BytesIO(gzip.decompress(packed.getvalue()))) as archive:
         assert {member.name: archive.extractfile(member).read() for member in archive} == files
+
+
+def test_a_large_file_goes_as_it_is_packed_and_its_other_names_keep_their_content(tmp_path):
+    folder, content = tmp_path / "model", bytes(range(256)) * 2**16
+    folder.mkdir()
+    (tmp_path / "outside").write_bytes(content)
+    for name in ("first", "second"):
+        (folder / name).hardlink_to(tmp_path / "outside")
+    (folder / "link").symlink_to(tmp_path / "outside")
+    packed = io.BytesIO()
+
+    write_archive(merge_folders({"algo-1": folder}), packed, lambda: None)
+
+    with tarfile.open(fileobj=io.BytesIO(packed.getvalue())) as archive:
+        assert [archive.extractfile(name).read() for name in ("first", "second")] == [content] * 2
+    assert [path.name for path in folder.iterdir()] == ["link"]
+    assert (tmp_path / "outside").read_bytes() == content

@@ -66,6 +66,8 @@ class Execution:
             self._interrupted.append(hosts)
             self._interruption_times.append(datetime.now(UTC))
             return
+        for host in attempt.hosts:
+            host.layout.discard_channels()
         plan, metrics = self._plan, self._log.metrics
         failed = attempt.ending is Ending.FAILED
         writer = OutputWriter(
