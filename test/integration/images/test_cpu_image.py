@@ -10,7 +10,7 @@ from traingate.images.layers import measure
 
 def test_the_cpu_image_is_clean_and_small(cpu_image):
     assert_is_clean_training_image(cpu_image, "2.22.0")
-    assert measure(resolve_image(cpu_image)).size <= 1.8e9
+    assert measure(resolve_image(cpu_image)).size <= 1.5e9
 
 
 def test_a_second_build_runs_no_step_and_gives_the_same_image(cpu_image, base_image):

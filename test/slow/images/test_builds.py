@@ -42,7 +42,7 @@ def test_a_teams_packages_go_on_top_and_no_layer_keeps_the_hosts_settings(base_i
     installed = python_installation(tag).distributions
     assert (installed["ours"], installed["six"]) == ("1.0", "1.16.0")
     assert shell(tag, "ls -d /opt/venv/lib/*/site-packages/six-*").count("dist-info") == 1
-    assert measure(resolve_image(tag)).size <= 1.8e9  # `tensorflow` was not unpacked over tensorflow-cpu.
+    assert measure(resolve_image(tag)).size <= 1.5e9  # `tensorflow` was not unpacked over tensorflow-cpu.
     with subprocess.Popen(["docker", "save", tag], stdout=subprocess.PIPE) as saved:
         search = [
             "grep",
