@@ -28,9 +28,9 @@ TF_CONFIG = json.loads(os.environ.get("TF_CONFIG", "{}"))
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--epochs", type=int, default=6)
-    parser.add_argument("--batch-size", type=int, default=128)
-    parser.add_argument("--learning-rate", type=float, default=0.005)
+    parser.add_argument("--epochs", type=int, default=8)
+    parser.add_argument("--batch-size", type=int, default=500)
+    parser.add_argument("--learning-rate", type=float, default=0.015)
     parser.add_argument("--seed", type=int, default=0)
     # --model_dir is ignored: by default it is an S3 address, which does not end up in model.tar.gz.
     return parser.parse_known_args()[0]

@@ -7,12 +7,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from traingate.checks.compat.goldens import policy_goldens
 from traingate.checks.core.catalogue import Check, all_checks, known_checks
 from traingate.checks.core.dispatcher import Dispatcher, Service
 from traingate.checks.core.loop import run_checks
 from traingate.checks.core.pool import Pool, if_begun
 from traingate.checks.core.subject import Subject
+from traingate.checks.evidence.golden_replays import policy_goldens
 from traingate.checks.evidence.kind import kind_of
 from traingate.checks.evidence.main_job import check_request, main_job
 from traingate.checks.evidence.profile import profile

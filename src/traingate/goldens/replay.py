@@ -1,7 +1,7 @@
 """Run goldens in an image, with one container and one import for those of each framework."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from traingate.errors import UndecidedError, UsageError
@@ -28,6 +28,7 @@ class Replay:
     remedy: str = ""
     runtime: Mapping[str, str] = field(default_factory=dict)
     """The versions of the image's frameworks that loaded it."""
+    _computed: bool = field(default=False, repr=False)
 
     @property
     def passed(self) -> bool:
@@ -48,20 +49,25 @@ def replay_goldens(
     environment: Mapping[str, str] | None = None,
 ) -> list[Replay]:
     """Return a result for each golden, in order. After a crash the rest get a new container."""
+    return replay_each(image, goldens, timeout=timeout, gpus=gpus, environment=environment)
+
+
+def replay_each(
+    image: str, goldens: Sequence[Golden], *, compute_first: bool = False, **how: Any
+) -> list[Replay]:
+    """With `compute_first`, the first golden's framework begins by working out a known answer."""
     resolve_image(image)
     replays: list[Replay] = []
-    results = run_tasks(
-        image,
-        "traingate.probes.inside.goldens.replay",
-        [with_frameworks(frameworks_of(each), {key: each.content[key] for key in _SENT}) for each in goldens],
-        timeout=timeout,
-        gpus=gpus,
-        environment=environment,
-    )
+    tasks = [
+        with_frameworks(frameworks_of(each), {key: each.content[key] for key in _SENT}) for each in goldens
+    ]
+    if compute_first:
+        tasks[0]["compute"] = True
+    results = run_tasks(image, "traingate.probes.inside.goldens.replay", tasks, **how)
     try:
         for golden, result in zip(goldens, results, strict=True):
             require_imported(image, frameworks_of(golden)[0], result)
-            replays.append(_judge(golden, result))
+            replays.append(replace(_judge(golden, result), _computed=result.get("computed", False)))
     except ProbeError as error:
         if not error.progress:
             raise

@@ -50,6 +50,8 @@ class LoadedModel:
     _repeats: bool = True
     _missing_code: str = ""
     """The module or class for want of which it did not load."""
+    _examined: Mapping[str, Any] | None = None
+    """The answer of the examiner that `load_each` was given for its kind."""
 
     @property
     def ok(self) -> bool:
@@ -131,6 +133,7 @@ def read_answer(
         tensors=_specs(answer["tensors"]) if "tensors" in answer else None,
         _refusal=answer.get("refusal", ""),
         _repeats=answer.get("repeats", False),
+        _examined=answer.get("examined"),
     )
     title = names.title(model.path)
     if step == "afterwards":  # Nobody asked for the other signatures, so not even a crash there counts.

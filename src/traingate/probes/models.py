@@ -94,9 +94,14 @@ def load_each(
     labels: Any = None,
     options: Mapping[str, str | None],
     twice: bool = False,
+    examiners: Mapping[str, str] | None = None,
     **how: Any,
 ) -> list[LoadedModel]:
-    """`twice` finds out whether the predictions repeat. `how` is as for `run_probe`."""
+    """`twice` finds out whether the predictions repeat. `how` is as for `run_probe`.
+
+    `examiners` names, by kind, a module whose `examine(task, inputs, labels)` is called once a model has
+    predicted. That saves it a container and an import, and its failure is not the model's.
+    """
     results = {n: refusal for n, pair in enumerate(chosen) if (refusal := _refusal(*pair))}
     archives = [archive for archive, _ in chosen]
     with Workspace() as workspace:
@@ -106,6 +111,7 @@ def load_each(
             "inputs": _save_inputs(inputs, folder),
             "by_name": isinstance(inputs, Mapping),
             "twice": twice,
+            "labels": _save_array(labels, folder / "labels.npy") if examiners else None,
         }
         tasks = {}
         for number, (archive, model) in sorted(enumerate(chosen), key=lambda entry: _rank(entry[1][1])):
@@ -115,6 +121,7 @@ def load_each(
                     archive.extract(folder / place, nested=True)
                 path, *files = (f"{_MOUNT}/{place}/{name}" for name in (model.path, *model.files))
                 task = {"path": path, "files": files, "kind": model.kind, **shared}
+                task["examiner"] = (examiners or {}).get(model.kind)
                 tasks[number] = with_frameworks(loaders_for(model), task)
         answers = run_tasks(
             image,
@@ -189,12 +196,17 @@ def _save_inputs(inputs: Any, folder: Path) -> dict[str, str] | None:
     paths = {}
     for number, (name, values) in enumerate(named.items()):
         try:
-            np.save(folder / f"input-{number}.npy", np.asarray(values), allow_pickle=False)
+            paths[str(name)] = _save_array(values, folder / f"input-{number}.npy")
         except ValueError as error:
             remedy = "Pass a NumPy array of numbers or text, or a dict of them by input name."
             raise UsageError(f"The inputs are not a plain array: {error}", remedy) from error
-        (folder / f"input-{number}.npy").chmod(0o644)
-        paths[str(name)] = f"{_MOUNT}/input-{number}.npy"
     if not paths:
         raise UsageError("The inputs are an empty dict.", "Leave inputs out to predict on made-up data.")
     return paths
+
+
+def _save_array(values: Any, path: Path) -> str:
+    """Return its path in the container."""
+    np.save(path, np.asarray(values), allow_pickle=False)
+    path.chmod(0o644)
+    return f"{_MOUNT}/{path.name}"

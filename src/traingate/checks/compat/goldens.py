@@ -12,52 +12,14 @@ from traingate.checks.core.outcomes import (
     finding,
     raise_findings,
 )
-from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
-from traingate.checks.evidence.profile import profile, require_framework, require_python_starts
+from traingate.checks.evidence.golden_replays import lacking_framework, policy_goldens, replays
+from traingate.checks.evidence.profile import require_framework, require_python_starts
 from traingate.frameworks.tensorflow import TENSORFLOW
 from traingate.verdict.records import Finding
 
 if TYPE_CHECKING:
-    from traingate.goldens import Golden, Replay
-
-
-def policy_goldens(subject: Subject) -> list["Golden"]:
-    if not subject.policy.goldens:
-        return []
-    from traingate.goldens import find_goldens
-
-    return find_goldens([subject.policy.locate(path) for path in subject.policy.goldens])
-
-
-def _lacks_framework(subject: Subject, golden: "Golden") -> str:
-    from traingate.goldens.replay import frameworks_of
-
-    framework = frameworks_of(golden)[0]
-    return "" if profile(subject).holds(framework) else framework.title
-
-
-@shared
-def replays(subject: Subject) -> tuple[list["Replay"], list["Replay"]]:
-    """Ours and the team's, from one container for each framework."""
-    wants_ours = (
-        subject.policy.severity_of("compat.bundled") != "off"
-        and TENSORFLOW.name in profile(subject).frameworks
-    )
-    theirs = [golden for golden in policy_goldens(subject) if not _lacks_framework(subject, golden)]
-    if not (wants_ours or theirs):
-        return [], []
-    from traingate.goldens import bundled_goldens, replay_goldens
-
-    ours = bundled_goldens() if wants_ours else []
-    with subject.dispatcher.slot():
-        done = replay_goldens(
-            subject.image.id,
-            [*ours, *theirs],
-            timeout=subject.policy.thresholds.probe_seconds,
-            environment=subject.policy.job.environment,
-        )
-    return done[: len(ours)], done[len(ours) :]
+    from traingate.goldens import Replay
 
 
 def _require_replayed(results: Sequence["Replay"], also: Sequence[Finding] = ()) -> str:
@@ -104,6 +66,6 @@ def test_goldens(subject: Subject) -> str:
             harm=True,
         )
         for golden in policy_goldens(subject)
-        if (lack := _lacks_framework(subject, golden))
+        if (lack := lacking_framework(subject, golden))
     ]
     return _require_replayed(replays(subject)[1], orphans)

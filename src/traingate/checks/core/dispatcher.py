@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from traingate.checks.core.pool import Pool, current_trace
-from traingate.checks.core.slots import Slots, slots_that_fit
+from traingate.checks.core.slots import Slots, slots_that_fit, usable_cores
 from traingate.errors import UndecidedError
 from traingate.jobs.result import JobResult
 from traingate.runner.options import JobOptions
@@ -36,12 +36,12 @@ class Dispatcher:
         self.service = service
         self.records: list[JobRecord] = []
         self._pool = pool
-        self._slots = Slots(slots_that_fit())
+        self._slots = Slots(slots_that_fit(), usable_cores())
 
     @contextmanager
-    def slot(self, *, brief: bool = False) -> Iterator[None]:
+    def slot(self, *, brief: bool = False, cores: int = 1) -> Iterator[None]:
         """Hold this while a container runs. Do not wait for other shared work meanwhile."""
-        with self._slots.take(brief=brief):
+        with self._slots.take(brief=brief, cores=cores):
             if self._pool.closing.is_set():
                 raise UndecidedError("The run was stopped.")
             yield
@@ -57,7 +57,8 @@ class Dispatcher:
         brief: bool = False,
     ) -> JobResult:
         """`steer` acts on the job while it runs. A `brief` job takes a second or two, and gives way to others."""
-        with self.slot(brief=brief):
+        only_waits = self.service or options.start_delays
+        with self.slot(brief=brief, cores=0 if only_waits else request["ResourceConfig"]["InstanceCount"]):
             job = self._start(request, options)
             try:
                 self._pool.announce(JobStarted(name))

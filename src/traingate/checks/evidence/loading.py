@@ -60,8 +60,9 @@ def loadable_models(subject: Subject, archive: "ModelArchive") -> list["Model"]:
 
 
 def load_in(
-    subject: Subject, chosen: Sequence[tuple["ModelArchive", "Model"]], *, on_mnist: bool, twice: bool = False
+    subject: Subject, chosen: Sequence[tuple["ModelArchive", "Model"]], *, on_mnist: bool, **extras: Any
 ) -> list["LoadedModel"]:
+    """`extras` are for `load_each`."""
     from traingate.probes.models import load_each
 
     inputs, labels = held_out_digits() if on_mnist else (None, None)
@@ -73,7 +74,7 @@ def load_in(
             inputs=inputs,
             labels=labels,
             options={"input_tensor": "x:0", "output_tensor": "y:0"} if on_mnist else {},
-            twice=twice,
+            **extras,
             environment=policy.job.environment,
             timeout=policy.thresholds.probe_seconds,
         )

@@ -8,12 +8,16 @@ from traingate.checks.core.pool import if_begun, shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.artifact import artifact
 from traingate.checks.evidence.loading import has_loader, library_errors, load_faults, load_in
-from traingate.checks.evidence.mnist_jobs import Mode, two_host_modes
+from traingate.checks.evidence.mnist_jobs import Mode, one_host, two_host_modes
+from traingate.checks.evidence.trainable import trainable
 from traingate.verdict.records import Finding
 
 if TYPE_CHECKING:
     from traingate.artifacts import ModelArchive
     from traingate.probes.models import LoadedModel
+
+KERAS_KINDS = ("keras", "keras-h5")
+KERAS_CONVERSIONS = "traingate.probes.inside.keras_conversions"
 
 
 def mnist_artifact(subject: Subject, mode: Mode) -> "ModelArchive | None":
@@ -30,16 +34,17 @@ def mnist_artifact(subject: Subject, mode: Mode) -> "ModelArchive | None":
 def mnist_models(mode: Mode, subject: Subject) -> list["LoadedModel"]:
     def load() -> list["LoadedModel"]:
         mode(subject)
-        together = _begun_two_host_models(subject) if mode.hosts > 1 else {}
+        together = _models_of_begun_jobs(subject)
         return together[mode] if mode in together else _load_together(subject, [mode]).get(mode, [])
 
     return subject.pool.once((mnist_models, mode, subject), f"{mode.name} models", load)
 
 
 @shared
-def _begun_two_host_models(subject: Subject) -> dict[Mode, list["LoadedModel"]]:
-    modes = [mode for mode in two_host_modes(subject) if mode.framework and if_begun(mode, subject)]
-    return _load_together(subject, modes)
+def _models_of_begun_jobs(subject: Subject) -> dict[Mode, list["LoadedModel"]]:
+    """Importing a framework takes far longer than loading these, so they wait for each other."""
+    modes = [*map(one_host, trainable(subject)), *two_host_modes(subject)]
+    return _load_together(subject, [mode for mode in modes if mode.framework and if_begun(mode, subject)])
 
 
 def _load_together(subject: Subject, modes: Sequence[Mode]) -> dict[Mode, list["LoadedModel"]]:
@@ -47,7 +52,8 @@ def _load_together(subject: Subject, modes: Sequence[Mode]) -> dict[Mode, list["
     chosen = [
         (it, model) for it in archives.values() for model in it.latest_models if has_loader(subject, model)
     ]
-    models = load_in(subject, chosen, on_mnist=True) if chosen else []
+    examiners = dict.fromkeys(KERAS_KINDS, KERAS_CONVERSIONS)
+    models = load_in(subject, chosen, on_mnist=True, examiners=examiners) if chosen else []
     return {mode: [m for m in models if m.location == archive.location] for mode, archive in archives.items()}
 
 

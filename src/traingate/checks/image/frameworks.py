@@ -7,6 +7,7 @@ from traingate.checks.core.catalogue import check
 from traingate.checks.core.dispatcher import LOG_CHARACTERS
 from traingate.checks.core.outcomes import CouldNotCheck, NotApplicable, finding, raise_findings
 from traingate.checks.core.subject import Subject
+from traingate.checks.evidence.golden_replays import computed_before_replays
 from traingate.checks.evidence.profile import profile, require_python_starts
 from traingate.daemon.containers import CannotStartError
 from traingate.frameworks import FRAMEWORKS
@@ -45,6 +46,8 @@ def _trial(framework: Framework, subject: Subject) -> dict[str, str]:
             raise CouldNotCheck(error.problem) from error
 
     if not profile(subject).holds(framework) or profile(subject).why_no_probes:
+        return {}
+    if computed_before_replays(framework, subject):
         return {}
     return subject.pool.once((_trial, framework, subject), f"import of {framework.title}", run)
 

@@ -9,7 +9,12 @@ from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.artifact import artifact
 from traingate.checks.evidence.kind import takes_probes
 from traingate.checks.evidence.mnist_jobs import MNIST_DIR, one_host
-from traingate.checks.evidence.mnist_models import mnist_artifact
+from traingate.checks.evidence.mnist_models import (
+    KERAS_CONVERSIONS,
+    KERAS_KINDS,
+    mnist_artifact,
+    mnist_models,
+)
 from traingate.checks.evidence.profile import require_framework
 from traingate.daemon.containers import Mount
 from traingate.frameworks.tensorflow import TENSORFLOW
@@ -26,11 +31,13 @@ def conversions(subject: Subject) -> dict[str, dict[str, Any]]:
     archive = mnist_artifact(subject, one_host(TENSORFLOW)) if on_mnist else artifact(subject)
     if archive is None or archive.errors:
         raise NotRun(f"There is no sound model to try ({'training.mnist' if on_mnist else 'model.inspect'}).")
-    models = [
-        model for model in archive.models if model.kind in ("keras", "keras-h5") and model.has_architecture
-    ]
+    models = [model for model in archive.models if model.kind in KERAS_KINDS and model.has_architecture]
     if not models:
         raise (NotRun if on_mnist else NotApplicable)("The artifact holds no Keras model.")
+    loaded = mnist_models(one_host(TENSORFLOW), subject) if on_mnist else []
+    done = {model.path: dict(model._examined) for model in loaded if model._examined}
+    if done.keys() == {model.path for model in models}:
+        return done
     folder = subject.folder("conversions")
     archive.extract(folder / "model", nested=True)
     copy_for_container(MNIST_DIR / "data" / "test.npz", folder / "digits.npz")
@@ -41,7 +48,7 @@ def conversions(subject: Subject) -> dict[str, dict[str, Any]]:
     with subject.dispatcher.slot():
         answer = run_probe(
             subject.image.id,
-            "traingate.probes.inside.keras_conversions",
+            KERAS_CONVERSIONS,
             request,
             mounts=[Mount(folder, _MOUNT)],
             environment=subject.policy.job.environment,

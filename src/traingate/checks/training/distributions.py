@@ -1,5 +1,6 @@
 """Two hosts must train one MNIST model together, in each way that the image has a launcher for."""
 
+import math
 import re
 from functools import partial
 
@@ -17,6 +18,7 @@ from traingate.images.packages import run_python
 from traingate.jobs.result import JobResult
 from traingate.probes.runner import copy_for_container
 
+_WEIGHTS_SUM = re.compile(r"weights_sum=(\d+\.\d+);")
 _SET_TF_CONFIG = (
     "The launcher must set TF_CONFIG on each host, as that of `traingate build` does, or "
     "sagemaker-tensorflow-training with "
@@ -34,6 +36,7 @@ def require_cooperation(subject: Subject, mode: Mode) -> JobResult:
                 f"With {distribution.switch}, the hosts trained as separate copies: the saved model holds the "
                 f"steps of {', '.join(stepped) or 'no host'} alone."
             )
+        _require_same_weights(result)
     except Failed as error:
         if not distribution:
             raise
@@ -47,6 +50,16 @@ def require_cooperation(subject: Subject, mode: Mode) -> JobResult:
                 ) from error
         raise
     return result
+
+
+def _require_same_weights(result: JobResult) -> None:
+    """Hosts that each keep a copy of the model read different digits, so only shared gradients keep them equal."""
+    sums = [float(found[1]) for host in result.hosts if (found := _WEIGHTS_SUM.search(host.log_tail))]
+    if sums and not math.isclose(min(sums), max(sums), rel_tol=1e-5):
+        raise Failed(
+            "The hosts took their steps together but ended with different weights, so they shared no gradients.",
+            "Check that TensorFlow and Keras are versions that go together, and that nothing patches them.",
+        )
 
 
 def _train_together(subject: Subject, distribution: Distribution) -> str:
@@ -118,7 +131,8 @@ def test_parameter_server(subject: Subject) -> str:
     needs=[partial(mnist_models, distributed(MIRRORED))],
 )
 def test_mirrored(subject: Subject) -> str:
-    """Both hosts must contribute steps. An image with no launcher for this is treated as for parameter servers."""
+    """Both hosts must contribute steps, and end with the same weights. An image with no launcher for this is
+    treated as for parameter servers."""
     return _train_together(subject, MIRRORED)
 
 

@@ -9,14 +9,15 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
     import numpy as np
 
     digits = np.load(request["digits"]) if request["digits"] else None
-    inputs = None if digits is None else digits["x"].astype("float32") / 255
-    answers = []
-    for task in request["models"]:
-        answer = {"round_trip": _attempt(_round_trip, task, inputs)}
-        if digits is not None:
-            answer["quantization"] = _attempt(_quantize, task, inputs, digits["y"])
-        answers.append(answer)
-    return {"models": answers}
+    data = (None, None) if digits is None else (digits["x"].astype("float32") / 255, digits["y"])
+    return {"models": [examine(task, *data) for task in request["models"]]}
+
+
+def examine(task: dict[str, Any], inputs: Any, labels: Any) -> dict[str, Any]:
+    answer = {"round_trip": _attempt(_round_trip, task, inputs)}
+    if labels is not None:
+        answer["quantization"] = _attempt(_quantize, task, inputs, labels)
+    return answer
 
 
 def _attempt(step: Any, task: dict[str, str], *arguments: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -43,7 +44,11 @@ def _try_model(task: dict[str, Any], adapters: list[Any], note: Note) -> dict[st
             others[method] = _plain(predict(other))[method]
     if task["inputs"] is None and not task["options"]["signature"]:
         others.update(_sample_outputs(loaded.other_signatures()))
-    return {"other_outputs": others}
+    note(other_outputs=others)
+    if not task["examiner"]:
+        return {}
+    examiner = importlib.import_module(task["examiner"])
+    return {"examined": examiner.examine(task, *arrays.values(), np.load(task["labels"]))}
 
 
 def _predict_samples(loaded: Any, samples: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from contextlib import suppress
 from typing import Any
 
 from traingate.probes.inside.entry import use_spares
@@ -16,6 +17,10 @@ def run(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _replay(task: dict[str, Any], adapters: list[Any], note: Note) -> dict[str, Any]:
+    if task.get("compute"):
+        with suppress(Exception):  # The host then asks again, in a container of its own.
+            adapters[0].compute()
+            note(computed=True)
     use_spares()
     from traingate.probes.inside.loaders import load
     from traingate.serialization.directory import deserialize_directory
