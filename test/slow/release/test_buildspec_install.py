@@ -5,7 +5,7 @@ import shutil
 from support.codebuild import ROOT, load_buildspec, run_build
 
 
-def test_the_install_phase_gives_a_traingate_that_can_collect_the_mnist_suite(tmp_path):
+def test_the_install_phase_gives_a_traingate_that_can_collect_the_policys_tests(tmp_path):
     source = tmp_path / "source"
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "__pycache__"))
     shutil.rmtree(source / "build", ignore_errors=True)  # Only that at the top: a package has the name too.
@@ -13,7 +13,7 @@ def test_the_install_phase_gives_a_traingate_that_can_collect_the_mnist_suite(tm
     commands = [
         "command -v traingate",
         "python -c 'import securesystemslib'",
-        "pytest --collect-only -q test/integration/test_mnist.py",
+        "pytest --collect-only -q test/integration/test_estimator.py",
     ]
     spec["phases"] = {"install": spec["phases"]["install"], "build": {"commands": commands}}
 

@@ -1,6 +1,7 @@
 """Each fault of an .h5 or .keras file gives its own finding."""
 
 import json
+import zipfile
 
 import h5py
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 from support.archives import edited_h5, flip, keras_parts, pack, served, zip_of
 from support.zoo import zoo_file
 from traingate.artifacts import Limits, ModelArchive
+from traingate.artifacts.formats.verify import verify
+from traingate.artifacts.records import Task
 
 KERNEL = "model_weights/dense/sequential/dense/kernel"
 H5, KERAS = zoo_file("dense.h5"), zoo_file("dense.keras")
@@ -200,3 +203,16 @@ def test_files_that_crash_or_hang_libhdf5_are_findings(tmp_path):
         ("b.h5", "model.corrupt"),
     ]
     assert archive.model("c.h5").parameters == 43
+
+
+@pytest.mark.parametrize(("compression", "copies"), [(zipfile.ZIP_STORED, 0), (zipfile.ZIP_DEFLATED, 3)])
+def test_the_parts_of_a_keras_file_are_copied_only_if_they_are_compressed(tmp_path, compression, copies):
+    (tmp_path / "m.keras").write_bytes(zip_of(keras_parts(), compression))
+    (tmp_path / "scratch").mkdir()
+    task, held = Task("m.keras", "keras", {"m.keras": str(tmp_path / "m.keras")}), []
+
+    def count_files():
+        held.append(len(list(tmp_path.glob("scratch/*/*"))))
+
+    answer = verify(task, Limits(), tmp_path / "scratch", count_files)
+    assert (answer.findings, answer.model.parameters, max(held)) == ([], 43, copies)

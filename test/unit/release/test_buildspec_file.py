@@ -75,9 +75,11 @@ def test_each_batch_task_builds_gates_and_releases_its_own_image(task, tmp_path)
     assert check.baseline_if_exists == moving.destination == f"127.0.0.1:9/trainer:{processor}-latest"
 
 
-def test_the_default_policy_counts_the_mnist_suite():
+def test_the_default_policy_requires_mnist_and_an_estimator():
     policy = load_policy(ROOT / SPEC["env"]["variables"]["POLICY"])
-    assert [str(path).endswith("integration/test_mnist.py") for path in policy.tests] == [True]
+    ways = {f"training.{way}" for way in ("mnist", "two-hosts", "parameter-server", "mirrored")}
+    assert ways <= set(policy.required)
+    assert [policy.locate(path) for path in policy.tests] == [ROOT / "test/integration/test_estimator.py"]
 
 
 @pytest.mark.parametrize("base", ["", "127.0.0.1:9/debian:12"])
