@@ -3,6 +3,7 @@
 Name parts to run only those: mnist, small-pt, 1gb, 1gb-pytorch, 10gb. The last needs 22 GB of free disk.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 import time
 import zipfile
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import google_crc32c
@@ -125,14 +127,20 @@ def tensor():
 
 def keras_archive(folder, suffix):
     values, model = tensor(), folder / "model.weights.h5"
+    layers = [{"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [None, 2500]}}]
     with h5py.File(model, "w") as file:
         for number in range(TENSORS_PER_GB):
-            file[f"layers/dense_{number}/vars/0"] = values
+            name = f"dense_{number}".removesuffix("_0")
+            file[f"layers/{name}/vars/0"] = kernel = values.reshape(5000 if number % 2 else 2500, -1)
+            settings = {"name": name, "units": kernel.shape[1], "use_bias": False}
+            layers.append({"class_name": "Dense", "config": settings})
     if suffix == ".keras":
         weights, model = model, folder / "model.keras"
         with zipfile.ZipFile(model, "w") as archive:
             archive.writestr("metadata.json", "{}")
-            archive.writestr("config.json", '{"class_name": "Sequential", "config": {}}')
+            archive.writestr(
+                "config.json", json.dumps({"class_name": "Sequential", "config": {"layers": layers}})
+            )
             archive.write(weights, weights.name)
         weights.unlink()
     return packed(model)
@@ -203,16 +211,19 @@ def ten_gigabytes(folder):
     if shutil.disk_usage(folder).free < 22 * 10**9:
         print("10 GB: not measured, for lack of 22 GB of free disk")
         return
-    seconds, megabytes = {}, {}
+    seconds, megabytes, copied = {}, {}, {}
     for size in (1, 10):
         path = checkpoint_archive(folder, size)
         os.sync()
-        started = time.perf_counter()
+        # The disk's share. Through a pipe, so that no file system shares the blocks in place of writing them.
+        copy = partial(run, "sh", "-c", 'cat "$0" | cat >"$0.copy"; rm "$0.copy"', path)
+        rivals = {f"inspect on {size} GB": partial(inspect, path), f"a plain copy of {size} GB": copy}
+        seconds[size], copied[size] = median_seconds(rivals).values()
         megabytes[size] = peak_megabytes(path)
-        seconds[size] = time.perf_counter() - started
-        print(f"  {size} GB: {seconds[size]:.2f} s, {megabytes[size]:.0f} MB (1 run)", flush=True)
-    report("Time per GB, 10 GB / 1 GB", seconds[10] / seconds[1] / 10, at_most=1.25)
-    report("Peak memory, 10 GB / 1 GB", megabytes[10] / megabytes[1], at_most=1.25)
+        print(f"  inspect on {size} GB: {megabytes[size]:.0f} MB", flush=True)
+    report("Time per GB, 10 GB / 1 GB", seconds[10] / seconds[1] / 10, at_most=1.2)
+    report("The same for a plain copy", copied[10] / copied[1] / 10)
+    report("10 GB, peak memory in MB", megabytes[10], at_most=300)
 
 
 PARTS = {

@@ -1,6 +1,6 @@
 """The whole gate, as a user starts it, against one job and against an empty container.
 
-Name `shell`, `cpu` or `pytorch` to run that part alone. The last needs micromamba.
+Name `shell`, `cpu`, `make` or `pytorch` to run that part alone. The last needs micromamba.
 """
 
 import json
@@ -76,12 +76,22 @@ def against_mnist(title: str, image: str, script: str, folder: Path, *, at_most:
         "one MNIST job": partial(mnist_job, image, script, folder),
         f"gate, {title}": partial(gate, image, folder, "approved"),
     }
-    job, whole = median_seconds(rivals, rounds=2).values()
+    job, whole = median_seconds(rivals, rounds=3).values()
     report(f"gate on {title} / one MNIST job", whole / job, at_most=at_most)
 
 
 def cpu_image(folder: Path) -> None:
-    against_mnist("the CPU image", our_cpu_image(), "mnist.py", folder, at_most=7.1)
+    against_mnist("the CPU image", our_cpu_image(), "mnist.py", folder, at_most=5)
+
+
+def make_gate(folder: Path) -> None:
+    """What a contributor waits for once the image is built: tox, the cached build, the gate and our own tests."""
+    checkout = Path(__file__).resolve().parents[1]
+    make = partial(subprocess.run, ["make", "gate"], cwd=checkout, check=True, capture_output=True)
+    make()  # Makes tox's environment, and builds the image.
+    rivals = {"one MNIST job": partial(mnist_job, our_cpu_image(), "mnist.py", folder), "make gate": make}
+    job, whole = median_seconds(rivals, rounds=3).values()
+    report("make gate / one MNIST job", whole / job, at_most=7.5)
 
 
 def pytorch_images(folder: Path) -> None:
@@ -91,7 +101,7 @@ def pytorch_images(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"shell": shell_image, "cpu": cpu_image, "pytorch": pytorch_images}
+    parts = {"shell": shell_image, "cpu": cpu_image, "make": make_gate, "pytorch": pytorch_images}
     with tempfile.TemporaryDirectory() as scratch:
         for part in sys.argv[1:] or parts:
             parts[part](Path(scratch))

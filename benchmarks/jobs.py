@@ -2,19 +2,25 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from harness import median_seconds, report
 from stock import StockLocalMode
 
+from traingate.daemon.containers import create_container, remove_container, start_container, wait_for_exit
+from traingate.daemon.workspace import Workspace
 from traingate.images.build.base import ensure_base
 from traingate.jobs import build_request, run_job
+from traingate.runner.network import JobNetwork
 
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", SAGEMAKER_SUPPRESS_V2_WARNING="1", TRAINGATE_OFFLINE="1")
 MIB = 2**20
@@ -56,6 +62,19 @@ def docker_runner(image: str):
     return lambda: subprocess.run(["docker", "run", "--rm", image, "train"], check=True)
 
 
+def on_a_network_of_its_own(image: str) -> None:
+    """The least that Docker takes for what every job gets, with no command to start."""
+    with Workspace() as workspace:
+        network = JobNetwork(workspace, True, threading.Event())
+        config = {"Entrypoint": ["train"]}
+        network.create()
+        container = create_container(workspace, image, config=config, host_config=network.host_config())
+        start_container(container)
+        wait_for_exit(container)
+        remove_container(container)
+        network.remove()
+
+
 def fitter(image: str, output: Path, script: str = "true", hosts: int = 1, inputs: str | None = None):
     from sagemaker.estimator import Estimator
 
@@ -89,9 +108,11 @@ def empty(image: str, folder: Path) -> None:
         one = {
             "docker run": docker_runner(image),
             "traingate": fitter(image, folder / "ours"),
+            "Docker's API, with a network": partial(on_a_network_of_its_own, image),
         }
-        seconds = median_seconds(one, rounds=15)
-        report("empty job / docker run", seconds["traingate"] / seconds["docker run"], at_most=1.5)
+        plain, ours, bare = median_seconds(one, rounds=15).values()
+        report("empty job / docker run", ours / plain, at_most=1.2)
+        report("empty job / Docker's API with a network", ours / bare)
         four = {
             "stock, 4 hosts": stock_fitter(stock, image, folder / "stock", hosts=4),
             "traingate, 4 hosts": fitter(image, folder / "ours", hosts=4),
@@ -105,7 +126,8 @@ def fresh(image: str, folder: Path) -> None:
     setups, fits = [], []
 
     def first_fit() -> None:
-        said = subprocess.check_output([sys.executable, "-c", FIRST_FIT, image, folder / "ours"], text=True)
+        script = [sys.executable, "-c", FIRST_FIT, image, folder / "ours"]
+        said = subprocess.run(script, check=True, capture_output=True, text=True).stdout
         setup, fit = map(float, said.splitlines()[-1].split())
         setups.append(setup)
         fits.append(fit)
@@ -131,7 +153,7 @@ def packing(image: str, folder: Path) -> None:
             "traingate, 512 MiB": fitter(image, folder / "ours", copy, inputs=f"file://{data}"),
         }
         theirs, ours = median_seconds(rivals).values()
-    report("512 MiB, times faster than stock", theirs / ours, at_least=8)
+    report("512 MiB, times faster than stock", theirs / ours, at_least=10)
     theirs, ours = ((folder / name / "model.tar.gz").stat().st_size for name in ("stock", "ours"))
     report("archive, % larger than stock's", 100 * (ours / theirs - 1), at_most=2)
 
@@ -155,17 +177,23 @@ def scaling(image: str, folder: Path) -> None:
         request = build_request(
             image, output=folder / "ours", environment=environment, inputs=inputs, input_mode="FastFile"
         )
+        shutil.rmtree(
+            folder / "ours", ignore_errors=True
+        )  # Or a small job would pay to remove a large model.
         measured = subprocess.check_output([sys.executable, "-c", MEASURE, json.dumps(request)])
         seconds, megabytes = map(float, measured.split())
         print(f"  {script}: {seconds:.2f} s to pack and clean up, {megabytes:.0f} MB")
         return [seconds, megabytes]
 
-    (small, _), (large, memory) = (
-        collect(f"for n in $(seq {n}); do cp $D/training/w $n; done") for n in (1, 10)
-    )
-    report("5 GiB / 512 MiB (10 is linear)", large / small)
+    def copies(count: int) -> list[float]:
+        return collect(f"for n in $(seq {count}); do cp $D/training/w $n; done")
+
+    # The disk varies widely from one round to the next.
+    rounds = [(*copies(1), *copies(10), plain_copy(folder, 1), plain_copy(folder, 10)) for _ in range(3)]
+    small, _, large, memory, small_copy, large_copy = map(statistics.median, zip(*rounds, strict=True))
+    report("5 GiB / 512 MiB", large / small, at_most=11)
     report("5 GiB, peak MB", memory, at_most=200)
-    report("A plain copy of the same, 5 GiB / 512 MiB", plain_copy(folder, 10) / plain_copy(folder, 1))
+    report("A plain copy of the same, 5 GiB / 512 MiB", large_copy / small_copy)
     (few, _), (many, _) = (
         collect(f"head -c {n}K $D/training/w | split -b 1K -a 5") for n in (10_000, 100_000)
     )
