@@ -36,6 +36,9 @@ def test_the_whole_gate_approves_our_cpu_image(cpu_image, tmp_path):
     assert verdict.proven == ("starts", "trains", "loads")
     assert len({job.name for job in verdict.jobs}) == len(verdict.jobs)
     assert verdict["model.loads"].jobs == verdict["training.mnist"].jobs
+    # The models were loaded together, and each check still names only its own training.
+    trainings = {"mnist", "two-hosts", "parameter-server", "mirrored"}
+    assert all(trainings & set(verdict[f"training.{name}"].jobs) == {name} for name in trainings)
 
 
 def test_a_plain_launcher_has_no_fault_but_what_it_leaves_out(launcher_with, tmp_path):

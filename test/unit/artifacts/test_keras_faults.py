@@ -74,6 +74,7 @@ def keras_with(**changes):
 
 LAMBDA = with_layer({"class_name": "Lambda", "config": {"name": "twice"}})
 NAN_WEIGHTS = edited_h5(setting("layers/dense/vars/0", np.nan), data=keras_parts()["model.weights.h5"])
+WITH_ASSET = zip_of({**keras_parts(), "assets/words.txt": b"one two"}, zipfile.ZIP_DEFLATED)
 KERAS_FILES = {
     "empty.h5": (b"", ["model.empty"]),
     "half.h5": (H5[: len(H5) // 2], ["model.corrupt"]),
@@ -138,6 +139,8 @@ KERAS_FILES = {
         ["model.incomplete"],
     ),
     "deflated.keras": (zip_of(keras_parts(), 8), []),
+    "deflated-asset.keras": (WITH_ASSET, []),
+    "damaged-asset.keras": (flip(WITH_ASSET, WITH_ASSET.rindex(b"PK\1\2") + 16), ["model.checksum"]),
     "deflated-nan.keras": (
         zip_of({**keras_parts(), "model.weights.h5": NAN_WEIGHTS}, 8),
         ["model.non-finite"],

@@ -105,7 +105,10 @@ def _verified(archive: zipfile.ZipFile, member: zipfile.ZipInfo, wanted: bool, r
         with zip_damage(what), archive.open(member) as stream:
             while block := stream.read(BLOCK_BYTES):
                 reading.tick()
-                if wanted:
-                    yield block
+                yield block
 
-    return Extent.of(reading.spill(blocks()) if wanted else b"".join(blocks()))
+    if wanted:
+        return Extent.of(reading.spill(blocks()))
+    for _ in blocks():  # Reading a member to its end is what checks its CRC.
+        pass
+    return Extent.of(b"")

@@ -4,13 +4,10 @@ import json
 import resource
 import signal
 import sys
-import zipfile
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-
-from isal import isal_zlib
 
 from traingate.artifacts.formats import keras_h5  # noqa: F401  Loaded while the first task is on its way.
 from traingate.artifacts.formats.verify import verify
@@ -25,7 +22,6 @@ def serve() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ValueError, OSError):  # A lower limit is already in force.
         resource.setrlimit(resource.RLIMIT_DATA, (_MAX_HEAP_BYTES, _MAX_HEAP_BYTES))
-    vars(zipfile)["crc32"] = isal_zlib.crc32  # Several times faster, and this process is ours alone.
     for line in sys.stdin:
         print(json.dumps(_answer(json.loads(line))), flush=True)
 

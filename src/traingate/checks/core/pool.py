@@ -46,6 +46,14 @@ def tracing(trace: Trace) -> Iterator[Trace]:
         _trace.reset(token)
 
 
+@contextmanager
+def leaving_out_jobs() -> Iterator[None]:
+    """The jobs that this block waits for are not shown as the evidence of a check. Its retries still are."""
+    with tracing(Trace()) as aside:
+        yield
+    current_trace().attempts.update(aside.attempts)
+
+
 class Pool:
     def __init__(self, progress: Progress | None = None) -> None:
         self._progress = progress

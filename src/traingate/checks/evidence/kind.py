@@ -3,7 +3,7 @@
 import re
 
 from traingate.checks.core.outcomes import CouldNotCheck, NotApplicable, NotRun
-from traingate.checks.core.pool import Trace, current_trace, shared, tracing
+from traingate.checks.core.pool import leaving_out_jobs, shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.probe_jobs import facts_of, plain_probe, script_ran
 from traingate.checks.evidence.profile import profile, require_python_starts
@@ -21,9 +21,8 @@ def kind_of(subject: Subject) -> ImageKind:
     if kind := kind_at_sight(subject):
         return kind
     # An algorithm may well crash on the trial, whose log must not be shown as that of what a check found.
-    with tracing(Trace()) as aside:
+    with leaving_out_jobs():
         trial = plain_probe(subject)
-    current_trace().attempts.update(aside.attempts)
     return "script-mode" if script_ran(trial) or _TOOLKIT_RAN.search(trial.log_tail) else "algorithm"
 
 

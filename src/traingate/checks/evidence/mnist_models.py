@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from traingate.checks.core.outcomes import Failed, finding, raise_findings
-from traingate.checks.core.pool import if_begun, shared
+from traingate.checks.core.pool import if_begun, leaving_out_jobs, shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.artifact import artifact
 from traingate.checks.evidence.loading import has_loader, library_errors, load_faults, load_in
@@ -34,7 +34,8 @@ def mnist_artifact(subject: Subject, mode: Mode) -> "ModelArchive | None":
 def mnist_models(mode: Mode, subject: Subject) -> list["LoadedModel"]:
     def load() -> list["LoadedModel"]:
         mode(subject)
-        together = _models_of_begun_jobs(subject)
+        with leaving_out_jobs():
+            together = _models_of_begun_jobs(subject)
         return together[mode] if mode in together else _load_together(subject, [mode]).get(mode, [])
 
     return subject.pool.once((mnist_models, mode, subject), f"{mode.name} models", load)
