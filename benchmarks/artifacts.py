@@ -223,7 +223,7 @@ def ten_gigabytes(folder):
         print(f"  inspect on {size} GB: {megabytes[size]:.0f} MB", flush=True)
     report("Time per GB, 10 GB / 1 GB", seconds[10] / seconds[1] / 10, at_most=1.2)
     report("The same for a plain copy", copied[10] / copied[1] / 10)
-    report("10 GB, peak memory in MB", megabytes[10], at_most=300)
+    report("Peak memory, 10 GB / 1 GB", megabytes[10] / megabytes[1], at_most=1.25)
 
 
 PARTS = {

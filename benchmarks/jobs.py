@@ -177,9 +177,8 @@ def scaling(image: str, folder: Path) -> None:
         request = build_request(
             image, output=folder / "ours", environment=environment, inputs=inputs, input_mode="FastFile"
         )
-        shutil.rmtree(
-            folder / "ours", ignore_errors=True
-        )  # Or a small job would pay to remove a large model.
+        # Or a small job would pay to remove the last large model.
+        shutil.rmtree(folder / "ours", ignore_errors=True)
         measured = subprocess.check_output([sys.executable, "-c", MEASURE, json.dumps(request)])
         seconds, megabytes = map(float, measured.split())
         print(f"  {script}: {seconds:.2f} s to pack and clean up, {megabytes:.0f} MB")
