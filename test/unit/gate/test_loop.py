@@ -7,7 +7,7 @@ from traingate.checks.core import pool
 from traingate.checks.core.catalogue import STARTS, Check
 from traingate.checks.core.loop import run_checks
 from traingate.checks.core.outcomes import Failed, Inconclusive, NotApplicable, NotRun, Warned
-from traingate.checks.core.pool import shared
+from traingate.checks.core.pool import leaving_out_jobs, shared
 from traingate.errors import InfrastructureError
 from traingate.gate.ledger import Ledger
 from traingate.policy.rules import Policy
@@ -160,6 +160,18 @@ def test_retries_end_and_do_not_multiply():
     outer = shared(lambda subject: job(subject))
     (result,) = run(entry("model.a", outer))
     assert (result.outcome, result.problem, len(calls)) == ("error", "Docker is gone (3 attempts)", 3)
+
+
+@pytest.mark.parametrize(("failures", "outcome"), [(2, "passed"), (99, "error")])
+def test_the_retries_of_work_whose_jobs_are_left_out_are_shown_however_it_ends(failures, outcome):
+    job, _ = flaky(failures, InfrastructureError("Docker hiccuped"))
+
+    def check(subject):
+        with leaving_out_jobs():
+            job(subject)
+
+    (result,) = run(entry("model.a", check))
+    assert (result.outcome, len(result.attempts)) == (outcome, 2)
 
 
 def test_the_images_own_failure_is_never_retried():

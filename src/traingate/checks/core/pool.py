@@ -49,9 +49,12 @@ def tracing(trace: Trace) -> Iterator[Trace]:
 @contextmanager
 def leaving_out_jobs() -> Iterator[None]:
     """The jobs that this block waits for are not shown as the evidence of a check. Its retries still are."""
-    with tracing(Trace()) as aside:
-        yield
-    current_trace().attempts.update(aside.attempts)
+    aside = Trace()
+    try:
+        with tracing(aside):
+            yield
+    finally:
+        current_trace().attempts.update(aside.attempts)
 
 
 class Pool:
