@@ -1,8 +1,13 @@
 """A training job starts without the libraries that it does not need, and loses nothing by that."""
 
+import gzip
+import json
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
+import botocore
 import pytest
 from botocore.loaders import Loader
 
@@ -39,3 +44,17 @@ def test_every_public_name_is_there_and_no_other():
 )
 def test_the_shapes_are_those_that_botocore_loads(shapes, service):
     assert shapes() == Loader().load_service_model(service, "service-2")["shapes"]
+
+
+def test_the_shapes_are_found_in_a_botocore_whose_files_are_not_packed(tmp_path):
+    installed = Path(botocore.__file__).parent
+    copy = shutil.copytree(installed, tmp_path / "botocore", ignore=shutil.ignore_patterns("data"))
+    model = Path("data/sagemaker-runtime/2017-05-13/service-2.json")
+    (copy / model).parent.mkdir(parents=True)
+    (copy / model).write_bytes(gzip.decompress((installed / f"{model}.gz").read_bytes()))
+    program = (
+        "import json, sys; from traingate.jobs.service_model import runtime_shapes;"
+        "print(json.dumps([runtime_shapes(), sys.modules['botocore'].__path__]))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)
+    assert json.loads(printed) == [runtime_shapes(), [str(copy)]]
