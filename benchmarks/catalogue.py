@@ -21,6 +21,7 @@ from stock import StockLocalMode
 from traingate.checks.evidence.mnist_jobs import MNIST_DIR, distributed, one_host, two_hosts
 from traingate.frameworks import hugging_face, pytorch, scikit_learn, tensorflow, xgboost
 from traingate.frameworks.distributions import DISTRIBUTIONS
+from traingate.machine import usable_cores
 from traingate.selftest.building import Builder
 from traingate.selftest.catalogue import TENSORFLOW, load_cases, select
 from traingate.selftest.run import run_cases
@@ -110,7 +111,7 @@ def run_gate(cases, builder):
     def show(score):
         print(f"  gate   {score.case.name:<32} {score.mark}", flush=True)
 
-    scores = run_cases(cases, builder, workers=min(os.cpu_count(), 4), on_score=show)
+    scores = run_cases(cases, builder, workers=min(usable_cores(), 4), on_score=show)
     if unjudged := [f"{s.case.name}: {s.detail}" for s in scores if s.mark == "could not run"]:
         raise SystemExit("\n".join(unjudged))
     return {s.case.name for s in scores if s.mark == ("false alarm" if s.case.is_sound else "caught")}

@@ -2,13 +2,13 @@
 
 import argparse
 import json
-import os
 import sys
 import textwrap
 from collections import Counter
 from pathlib import Path
 
 from traingate.errors import ExitStatus, UsageError
+from traingate.machine import usable_cores
 from traingate.selftest.catalogue import Case, load_cases, select
 from traingate.selftest.scoring import MARKS, Score, exit_status
 from traingate.text import printable
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     scores = run_cases(
         cases,
         Builder(debian=arguments.base_image, tensorflow=arguments.cpu_image),
-        workers=arguments.jobs or min(os.cpu_count() or 1, 4),
+        workers=arguments.jobs or min(usable_cores(), 4),
         report_dir=arguments.report_dir,
         on_score=lambda score: print(_line(score), file=stream, flush=True),
     )

@@ -13,6 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from isal import igzip_threaded
 
+from traingate.machine import usable_cores
 from traingate.runner.storage import CHUNK_BYTES, refuse_too_deep
 from traingate.runner.threads import start_thread
 from traingate.text import some
@@ -118,7 +119,7 @@ def write_archive(tree: MergedTree, stream: BinaryIO, raise_if_aborted: Callable
     A large file is removed as soon as it is packed, so that the disk need not hold the model twice.
     """
     large = sum(entry.size + tarfile.BLOCKSIZE for entry in tree.entries.values()) > _THREADS_PAY_FROM_BYTES
-    threads = min(os.cpu_count() or 1, _MAX_THREADS) if large else 0
+    threads = min(usable_cores(), _MAX_THREADS) if large else 0
     sink: Any = _DeferredErrors(stream)
     # Level 1 packs weights as small as gzip -9 does; level 0 makes them larger than they were.
     with (

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from traingate.checks.core.pool import Pool, current_trace
-from traingate.checks.core.slots import Slots, slots_that_fit, usable_cores
+from traingate.checks.core.slots import Slots, slots_that_fit
 from traingate.errors import UndecidedError
 from traingate.jobs.result import JobResult
+from traingate.machine import usable_cores
 from traingate.runner.options import JobOptions
 from traingate.verdict.progress import JobFinished, JobStarted
 from traingate.verdict.records import JobRecord
