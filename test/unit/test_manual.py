@@ -3,6 +3,8 @@
 import re
 import runpy
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,3 +32,38 @@ def test_links_lead_somewhere_and_commands_parse(page):
         for line in block.replace("\\\n", " ").splitlines():
             if line.startswith("traingate "):
                 assert build_parser().parse_args(shlex.split(line.partition(" > ")[0])[1:]).run_command
+
+
+def anchors_of(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_a_section_find_its_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)", page.read_text(encoding="utf-8"))
+    lost = [
+        (target, anchor)
+        for target, anchor in links
+        if anchor not in anchors_of(page.parent / target if target else page)
+    ]
+    assert lost == []
+
+
+def test_the_table_of_variables_has_each_one_that_a_user_may_set():
+    set_by_traingate = {"GATE_SETTINGS", "GATE_LIFELINE", "GATE_JOB", "BASELINE_JOB"}
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    page = (ROOT / "docs/variables.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| `TRAINGATE_(\w+)`", page, re.MULTILINE)
+    assert set(listed) == set(re.findall(r'"TRAINGATE_(\w+)"', source)) - set_by_traingate
+
+
+def test_the_sample_check_registers_itself():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    (sample,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    listing = "from traingate.checks.core.catalogue import known_checks; print(*known_checks())"
+    # In a process of its own, as nothing takes a check out of the catalogue again.
+    assert (
+        "model.size" in subprocess.check_output([sys.executable, "-c", sample + listing], text=True).split()
+    )
