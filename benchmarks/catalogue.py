@@ -18,7 +18,8 @@ from contextlib import ExitStack
 
 from stock import StockLocalMode
 
-from traingate.checks.evidence.mnist_jobs import MNIST_DIR, distributed, one_host, two_hosts
+from traingate.bundled import MNIST_DIR
+from traingate.checks.evidence.mnist_jobs import distributed, one_host, two_hosts
 from traingate.frameworks import hugging_face, pytorch, scikit_learn, tensorflow, xgboost
 from traingate.frameworks.distributions import DISTRIBUTIONS
 from traingate.machine import usable_cores

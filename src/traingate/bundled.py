@@ -7,3 +7,4 @@ _ROOT = PACKAGE_DIR / "_bundled" if (PACKAGE_DIR / "_bundled").is_dir() else PAC
 
 DOCKER_DIR = _ROOT / "docker"
 RESOURCES_DIR = _ROOT / "resources"
+MNIST_DIR = RESOURCES_DIR / "mnist"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from traingate.cli.main import build_parser
+from traingate.cli.main import parse
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,7 +31,7 @@ def test_links_lead_somewhere_and_commands_parse(page):
     for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL):
         for line in block.replace("\\\n", " ").splitlines():
             if line.startswith("traingate "):
-                assert build_parser().parse_args(shlex.split(line.partition(" > ")[0])[1:]).run_command
+                assert parse(shlex.split(line.partition(" > ")[0])[1:]).run_command
 
 
 def anchors_of(page):

@@ -61,7 +61,8 @@ class Script:
         """Return the command, and log it. A shell script takes no `python_arguments`."""
         arguments = mapping.to_cmd_args(self._job.hyperparameters)
         if self.is_package():
-            program = [sys.executable, *python_arguments, "-m", re.sub(r"\.py$", "", self.name)]
+            module = re.sub(r"\.py$", "", self.name).replace("/", ".")
+            program = [sys.executable, *python_arguments, "-m", module]
         elif self.is_python():
             program = [sys.executable, *python_arguments, self.name]
         else:

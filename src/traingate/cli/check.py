@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -44,6 +45,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="where the reports go (default: %(default)s)",
     )
+    parser.add_argument(
+        "--keep", action="store_true", help="keep every job's artifacts and whole log beside the reports"
+    )
     parser.add_argument("--sign", metavar="KEY", help="attest the verdict with this PEM file or awskms:KEY")
     parser.add_argument("--json", action="store_true", help="print report.json in place of the summary")
     service_options.add_arguments(parser)
@@ -68,10 +72,12 @@ def after_bad_usage(words: Sequence[str]) -> None:
 
 def _check(arguments: argparse.Namespace) -> int:
     from traingate import reports
+    from traingate.gate.kept_files import Keeper
     from traingate.gate.run import check_image, check_selection, load_policy
     from traingate.images.identity import hosting_caveat, resolve_image
     from traingate.policy.discovery import policy_out_of_reach
     from traingate.reports import terminal
+    from traingate.reports.annotations import annotations
     from traingate.reports.evidence import withdraw_evidence, write_evidence
 
     report_dir: Path = arguments.report_dir
@@ -89,6 +95,7 @@ def _check(arguments: argparse.Namespace) -> int:
     image = resolve_image(arguments.image)
     baseline = _baseline(arguments, image)
     evidence: dict[str, bytes] = {}
+    keeper = Keeper(report_dir, everything=arguments.keep)
     with terminal.live_progress() as progress:
         verdict = check_image(
             image,
@@ -100,6 +107,7 @@ def _check(arguments: argparse.Namespace) -> int:
             pytest_options=service_options.pytest_arguments(arguments),
             baseline_evidence=lambda: _stored_scan(baseline),
             evidence=evidence,
+            keeper=keeper,
         )
     write_evidence(report_dir, evidence)
     reports.write_reports(verdict, report_dir)
@@ -109,6 +117,11 @@ def _check(arguments: argparse.Namespace) -> int:
         write_attestation(verdict, report_dir, signer)
     if "serves" in verdict.proven and not verdict.serving_image and (caveat := hosting_caveat(image)):
         print(printable(f"Note: {caveat}"), file=sys.stderr)
+    for problem in keeper.problems:
+        print(printable(f"Note: {problem}"), file=sys.stderr)
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        for line in annotations(verdict):
+            print(line, file=sys.stderr if arguments.json else sys.stdout)
     if arguments.json:
         print(json.dumps(verdict.to_json(), indent=2))
     else:

@@ -20,6 +20,7 @@ from traingate.text import without_commands
 COMMANDS = {
     "build": "build a TensorFlow training image",
     "run": "run a training, processing or transform job as SageMaker would",
+    "shell": "open a shell, or run one command, where a training job would start",
     "serve": "serve a model as a SageMaker endpoint would",
     "inspect": "verify what is inside a model.tar.gz",
     "export": "convert a Keras HDF5 model to a keras-js file",
@@ -33,7 +34,7 @@ COMMANDS = {
     "doctor": "check that this machine can run jobs",
     "clean": "remove what killed runs left behind",
 }
-_ABOUT_ONE_PLATFORM = ("run", "serve", "check", "verify", "promote", "doctor")
+_ABOUT_ONE_PLATFORM = ("run", "shell", "serve", "check", "verify", "promote", "doctor")
 
 
 def build_parser(load: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentParser:
@@ -60,6 +61,15 @@ def build_parser(load: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentPars
     return parser
 
 
+def parse(words: list[str]) -> argparse.Namespace:
+    # argparse has no place for words after `--` once a flag has followed the first positional one.
+    end = words.index("--") if words[:1] == ["shell"] and "--" in words else len(words)
+    arguments = build_parser(load=words[:1]).parse_args(words[:end])
+    if words[end:]:
+        arguments.command += words[end + 1 :]
+    return arguments
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -82,7 +92,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(words: list[str]) -> int:
     try:
-        arguments = build_parser(load=words[:1]).parse_args(words)
+        arguments = parse(words)
     except SystemExit as ending:
         if ending.code and words[:1] == ["check"]:
             importlib.import_module("traingate.cli.check").after_bad_usage(words[1:])

@@ -12,6 +12,7 @@ from traingate.checks.core.dispatcher import Dispatcher, Service
 from traingate.checks.core.loop import run_checks
 from traingate.checks.core.pool import Pool, if_begun
 from traingate.checks.core.subject import Subject
+from traingate.checks.core.whole_logs import WholeLogs
 from traingate.checks.evidence.golden_replays import policy_goldens
 from traingate.checks.evidence.kind import kind_of
 from traingate.checks.evidence.main_job import check_request, main_job
@@ -26,6 +27,8 @@ from traingate.errors import TraingateError, UsageError
 from traingate.files import digest_of
 from traingate.gate.check_list import TEAM_RUN
 from traingate.gate.image_record import identity_of
+from traingate.gate.job_command import job_command
+from traingate.gate.kept_files import Keeper
 from traingate.gate.ledger import Ledger
 from traingate.gate.team_tests import RUN, run_team_tests
 from traingate.images.identity import Image, resolve_image
@@ -48,6 +51,7 @@ def check_image(
     pytest_options: Sequence[str] = (),
     baseline_evidence: Callable[[], Mapping[str, bytes]] = dict,
     evidence: dict[str, bytes] | None = None,
+    keeper: Keeper | None = None,
 ) -> Verdict:
     """Nothing is pulled. `pytest_options` are for the team's own tests.
 
@@ -76,7 +80,7 @@ def check_image(
             policy=policy,
             pool=pool,
             workspace=workspace,
-            dispatcher=Dispatcher(pool, service),
+            dispatcher=Dispatcher(pool, service, WholeLogs(workspace.folder("logs")) if keeper else None),
             evidence={} if evidence is None else evidence,
         )
         if previous:
@@ -90,9 +94,11 @@ def check_image(
         try:
             comparisons = _run(subject, chosen, only, ledger, pytest_options)
             records = _record(subject), _record(subject.baseline) if subject.baseline else None
+            repeat = job_command(subject, _policy_path(policy))
         finally:
             with uninterrupted():
                 pool.close(containers.kill)
+        kept = keeper.keep(subject.dispatcher, ledger.results, ledger.redactor) if keeper else {}
     order = {entry.id: position for position, entry in enumerate(all_checks())}
     ledger.results.sort(key=lambda result: order.get(result.id, len(order)))
     left_out = [entry.id for entry in all_checks() if entry not in chosen]
@@ -116,6 +122,8 @@ def check_image(
         unproven={claim: ledger.redactor(step) for claim, step in steps.items() if step},
         lowered={ledger.redactor(name): setting for name, setting in policy.lowered(ledger.found).items()},
         evidence={name: digest_of(content) for name, content in sorted(subject.evidence.items())},
+        job_command=ledger.redactor(repeat),
+        kept=kept,
     )
 
 

@@ -3,15 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from traingate.causes.diagnosis import Diagnosis
 from traingate.jobs.result import JobResult
 from traingate.jobs.training.job import TrainingJob, run_job, start_job
 from traingate.jobs.training.request import build_request
 from traingate.runner.options import JobOptions
 
 if TYPE_CHECKING:
-    from traingate.jobs.hosting.diagnosis import StartError
     from traingate.jobs.hosting.endpoint import Answer, Endpoint, ModelError, start_endpoint
     from traingate.jobs.hosting.model import model_request
+    from traingate.jobs.hosting.start_error import StartError
     from traingate.jobs.processing.job import ProcessingJob, start_processing_job
     from traingate.jobs.processing.result import ProcessingResult
     from traingate.jobs.transform.job import TransformJob, start_transform_job
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Diagnosis",
     "Endpoint",
     "JobOptions",
     "JobResult",
@@ -39,7 +41,7 @@ __all__ = [
 ]
 # A training job does not wait for these to be imported.
 _OTHER_KINDS = {
-    "hosting.diagnosis": ("StartError",),
+    "hosting.start_error": ("StartError",),
     "hosting.endpoint": ("Answer", "Endpoint", "ModelError", "start_endpoint"),
     "hosting.model": ("model_request",),
     "processing.job": ("ProcessingJob", "start_processing_job"),

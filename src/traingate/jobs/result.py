@@ -6,9 +6,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from traingate.causes.diagnosis import Diagnosis, closing_lines
 from traingate.jobs.training.describe import describe_running
 from traingate.runner.results import HostResult, MetricPoint, Status, account_of
-from traingate.text import shortened, without_commands
+from traingate.text import without_commands
 
 __all__ = ["ArchiveName", "Clash", "HostResult", "JobResult", "MetricPoint", "Status"]
 
@@ -33,6 +34,8 @@ class JobResult:
     secondary_status: str
     """Completed, Failed, Stopped or MaxRuntimeExceeded."""
     failure_reason: str | None = None
+    diagnosis: Diagnosis | None = None
+    """The known cause that fits a failure. Its text is among the `warnings` too."""
     started: datetime
     ended: datetime
     command: tuple[str, ...] = ()
@@ -94,8 +97,12 @@ class JobResult:
         if self.failure_reason:
             lines.append(f"Reason: {self.failure_reason}")
         lines += account_of(self.hosts)
-        lines += [f"Warning: {shortened(warning, 2000)}" for warning in self.warnings]
+        lines += self._more_lines()
+        lines += closing_lines(self.warnings, self.diagnosis)
         return without_commands("\n".join(lines))
+
+    def _more_lines(self) -> list[str]:
+        return []
 
     def describe(self) -> dict[str, Any]:
         """Return the result in the shape of DescribeTrainingJob."""

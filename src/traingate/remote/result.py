@@ -2,16 +2,24 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from traingate.causes.diagnosis import Diagnosis
+from traingate.causes.failure import Failure, Input
+from traingate.causes.of_runs import diagnose_host
+from traingate.errors import TraingateError
+from traingate.images.identity import resolve_image
 from traingate.jobs.result import JobResult
+from traingate.jobs.training.channels import DATA_FOLDER
+from traingate.jobs.training.failure import with_request
 from traingate.jobs.training.outputs import Delivery
+from traingate.jobs.training.plan import start_command
 from traingate.runner.logs import JobLog
 from traingate.runner.results import HostResult, MetricPoint, last_log_lines
 from traingate.runner.storage import local_path
-from traingate.text import without_commands
 
 _NEVER_REPORTED = frozenset(
     {
@@ -37,11 +45,10 @@ class ServiceResult(JobResult):
             "ModelArtifacts": {"S3ModelArtifacts": self.model_uri}
         }
 
-    def explain(self) -> str:
+    def _more_lines(self) -> list[str]:
         """Nothing says which host is to blame, so show the end of each one's log."""
         hosts = self.hosts if self.status == "Failed" else ()
-        lines = [f"  {host.name} | {line}" for host in hosts for line in last_log_lines(host)]
-        return "\n".join([super().explain(), *map(without_commands, lines)])
+        return [f"  {host.name} | {line}" for host in hosts for line in last_log_lines(host)]
 
 
 def read_result(
@@ -69,6 +76,11 @@ def read_result(
     no_model = (
         ["There is no model: the job left none on S3."] if completed and looked and not model.saved else []
     )
+    results = tuple(
+        ServiceHost(name=host, exit_code=0 if completed else None, log_tail=log.tail(host)) for host in hosts
+    )
+    failed = description["TrainingJobStatus"] == "Failed"
+    diagnosis = _diagnose(request, image_id, results) if failed else None
     return ServiceResult(
         name=description["TrainingJobName"],
         request=request,
@@ -79,10 +91,8 @@ def read_result(
         failure_reason=description.get("FailureReason"),
         started=started,
         ended=ended,
-        hosts=tuple(
-            ServiceHost(name=host, exit_code=0 if completed else None, log_tail=log.tail(host))
-            for host in hosts
-        ),
+        hosts=results,
+        diagnosis=diagnosis,
         interruption_times=tuple(step["StartTime"].astimezone(UTC) for step in interruptions),
         model_uri=model.uri,
         model_path=model.path,
@@ -90,6 +100,30 @@ def read_result(
         metric_history={name: tuple(points) for name, points in history.items()},
         non_numeric_metrics=log.metrics.non_numeric,
         abandoned_metrics=tuple(log.metrics.too_slow),
-        warnings=(*no_model, *model.warnings, *output.warnings),
+        warnings=(*([str(diagnosis)] if diagnosis else []), *no_model, *model.warnings, *output.warnings),
         unknown=_NEVER_REPORTED if completed else _NEVER_REPORTED | {"exit_code"},
     )
+
+
+def _diagnose(request: Mapping[str, Any], image_id: str, hosts: Sequence[HostResult]) -> Diagnosis | None:
+    isolated, mode = (
+        bool(request.get("EnableNetworkIsolation")),
+        request["AlgorithmSpecification"]["TrainingInputMode"],
+    )
+    channels = {
+        each["ChannelName"]: each.get("InputMode", mode) for each in request.get("InputDataConfig", ())
+    }
+    image = None
+    with suppress(TraingateError):  # It may be in a registry alone.
+        image = resolve_image(image_id)
+    setting = Failure(
+        kind="training",
+        image=image,
+        command=start_command(request, image) if image else (),
+        isolated=isolated,
+        offline=isolated,
+        has_credentials=not isolated,
+        has_gpu=True,  # As far as is known here.
+        inputs=[Input(name, f"{DATA_FOLDER}/{name}", mode == "Pipe") for name, mode in channels.items()],
+    )
+    return next(filter(None, (diagnose_host(with_request(setting, request), host) for host in hosts)), None)

@@ -56,7 +56,7 @@ class Staging:
         if local_path(source) is None:
             return copy.deepcopy(self._original)
         request, archive = stage_code(copy.deepcopy(self._original), self._scratch, self._storage)
-        if archive is not None:  # The job is not isolated, so the image downloads its code.
+        if archive is not None and not request.get("EnableNetworkIsolation"):  # The image downloads its code.
             uri = join(self.uri, "source", ARCHIVE_NAME)
             self._uploads.append((f"file://{archive}", uri))
             replace_hyperparameter(request, SUBMIT_DIRECTORY, uri)

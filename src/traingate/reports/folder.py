@@ -11,6 +11,7 @@ from pathlib import Path
 from traingate.daemon.workspace import Workspace
 from traingate.errors import TraingateError, UsageError
 from traingate.files import partial_name
+from traingate.gate.kept_files import withdraw_kept
 from traingate.reports import REPORT_FILES
 from traingate.verdict import ATTESTATION_NAME
 
@@ -34,12 +35,16 @@ def claimed(folder: Path) -> Iterator[None]:
             _spare_others_files(folder)
             for name in (ATTESTATION_NAME, *REPORT_FILES):
                 (folder / name).unlink(missing_ok=True)
+            withdraw_kept(folder)
             tempfile.TemporaryFile(dir=folder).close()  # Find out now, not after minutes of training.
         except OSError as error:
             raise UsageError(f"Cannot write reports into {folder}: {error.strerror}.", _ANOTHER) from error
         # So that `clean` finds a half-written report after kill -9.
         workspace = stack.enter_context(Workspace())
         workspace.note("partials", {"folder": str(folder.absolute()), "pattern": partial_name("*")})
+        workspace.note(
+            "partials", {"folder": str(folder.absolute()), "pattern": f"kept*/*/{partial_name('*')}"}
+        )
         yield
 
 

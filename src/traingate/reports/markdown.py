@@ -2,9 +2,9 @@
 
 import re
 
-from traingate.reports import wording
+from traingate.reports import causes, wording
 from traingate.text import printable, shortened
-from traingate.verdict.records import CheckResult, Verdict
+from traingate.verdict.records import Verdict
 
 MAX_FINDINGS = 30
 MAX_ROWS = 200
@@ -14,7 +14,7 @@ _MARKS = {"approved": "✅", "rejected": "❌", "undecided": "❓"}
 
 
 def render_markdown(verdict: Verdict) -> str:
-    findings = wording.findings(verdict)
+    findings = causes.told(verdict)
     blocks = [
         f"## {_MARKS[verdict.decision]} {wording.headline(verdict)}: {_code(verdict.image.reference)}",
         f"{_text(wording.reason(verdict))} {wording.tally(verdict)}.",
@@ -28,7 +28,8 @@ def render_markdown(verdict: Verdict) -> str:
             f"> {_text(notice)}"
             for notice in [*wording.not_checked(verdict), *wording.notices(verdict)][:MAX_FINDINGS]
         ),
-        *(block for check in findings[:MAX_FINDINGS] for block in _finding(verdict, check)),
+        *(block for each in findings[:MAX_FINDINGS] for block in _finding(verdict, each)),
+        *(f"**{label}:** {_code(command)}" for label, command in causes.ways_in(verdict).items()),
     ]
     if len(findings) > MAX_FINDINGS:
         blocks.append(f"{len(findings) - MAX_FINDINGS} more findings are in report.html.")
@@ -52,7 +53,8 @@ def render_markdown(verdict: Verdict) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _finding(verdict: Verdict, check: CheckResult) -> list[str]:
+def _finding(verdict: Verdict, told: causes.Told) -> list[str]:
+    check = told.check
     logs = wording.logs_of(verdict, check)
     return [
         f"### {_code(check.id)}: {wording.status(check)}",
@@ -62,6 +64,7 @@ def _finding(verdict: Verdict, check: CheckResult) -> list[str]:
         f"**Remedy:** {_prose(check.remedy)}" if check.remedy else "",
         _text(wording.waiver_terms(check.waiver)) if check.waiver else "",
         f"**Reproduce:** {_code(check.reproduce)}" if check.reproduce else "",
+        *(f"**{label}:** {_text(names)}" for label, names in told.others().items()),
         *(
             ["<details><summary>Log</summary>", _fenced(wording.last_lines(logs, 30)), "</details>"]
             if logs

@@ -12,8 +12,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from traingate.reports import wording
-from traingate.text import printable, shortened, without_commands
+from traingate.reports import causes, wording
+from traingate.text import printable, shortened, some, without_commands
 from traingate.verdict import progress as events
 from traingate.verdict.records import CheckResult, Verdict
 
@@ -83,13 +83,17 @@ class _Listener:
             case events.CheckFinished(result):
                 self._done += 1
                 seconds = f"  {wording.duration(result.seconds)}" if result.seconds >= 1 else ""
-                if wording.status(result) != "skipped":
+                if wording.status(result) != "skipped" and not result.stopped_by:
                     self._console.print(_status_line(result, "  ").append(seconds, "dim"))
             case events.JobStarted(name):
                 self._jobs.append(name)
             case events.JobFinished(job):
                 self._jobs = [name for name in self._jobs if name != job.name]
                 self._say(f"  job      {job.name} ended after {wording.duration(job.seconds)}", "dim")
+            case events.ServerAwaited(name, state, limit):
+                self._say(
+                    f"  waiting  {name}: {state}. It has {limit:g} s in all (serve.start_seconds).", "yellow"
+                )
             case events.Retrying(attempt):
                 self._say(f"  retrying {attempt.what} after a fault of the infrastructure", "yellow")
         jobs = f"; running {', '.join(self._jobs)}" if self._jobs else ""
@@ -101,25 +105,13 @@ class _Listener:
 
 
 def print_summary(verdict: Verdict, report_dir: Path | None = None) -> None:
-    """The verdict comes last, where a terminal leaves it in sight."""
+    """The verdict and its cause come last, where a terminal leaves them in sight."""
     console = console_for(sys.stdout)
-    findings = wording.findings(verdict)
+    findings = causes.told(verdict)
     shown_logs = {""}
-    for check in findings[:_MAX_FINDINGS]:
+    for each in findings[:_MAX_FINDINGS]:
         console.print()
-        console.print(_status_line(check, ""))
-        console.print(_indented(shortened(check.problem, 2000)))
-        logs = wording.logs_of(verdict, check) if check.outcome in ("failed", "error") else ""
-        if logs not in shown_logs:
-            shown_logs.add(logs)
-            console.print(_indented(wording.last_lines(logs, 8), "  | "), style="dim")
-        if check.waiver:
-            console.print(_indented(wording.waiver_terms(check.waiver)))
-        keys = ", ".join(wording.finding_keys(check))
-        details = {"In all": check.note, "Keys": keys, "Remedy": check.remedy, "Reproduce": check.reproduce}
-        for label, text in details.items():
-            if text:
-                console.print(_indented(f"{label}: {text}"))
+        _print_finding(console, verdict, each, shown_logs, report_dir)
     if len(findings) > _MAX_FINDINGS:
         console.print(f"\n{len(findings) - _MAX_FINDINGS} more findings are in the report.")
     console.print()
@@ -131,14 +123,45 @@ def print_summary(verdict: Verdict, report_dir: Path | None = None) -> None:
         console.print(_indented(f"{label}: {value}", ""))
     for number, line in enumerate(wording.proof_lines(verdict)):
         console.print(_indented(line, ""), style="" if number else "bold")
-    if verdict.decision == "undecided" and not any(check.leaves_undecided for check in verdict.checks):
-        console.print(wording.reason(verdict))  # No line above explains it.
+    for label, command in causes.ways_in(verdict).items():
+        console.print(_indented(f"{label}: {command}", ""))
     if report_dir:
+        if folder := next((paths[0].partition("/")[0] for paths in verdict.kept.values()), None):
+            console.print(printable(f"Kept: {report_dir / folder}"))
         console.print(printable(f"Report: {report_dir / 'report.html'}"))
     headline = Text(wording.headline(verdict), f"bold {_STYLES[verdict.decision]}")
-    console.print(
-        Text.assemble(headline, _indented(f"{verdict.image.reference} ({wording.tally(verdict)})", ": "))
-    )
+    summary = [
+        f"{verdict.image.reference} ({wording.tally(verdict)})",
+        causes.cause(verdict).replace("\n", " "),
+    ]
+    console.print(Text.assemble(headline, _indented(". ".join(filter(None, summary)), ": ")))
+
+
+def _print_finding(
+    console: Console, verdict: Verdict, told: causes.Told, shown_logs: set[str], report_dir: Path | None
+) -> None:
+    check = told.check
+    console.print(_status_line(check, ""))
+    console.print(_indented(shortened(check.problem, 2000)))
+    logs = wording.logs_of(verdict, check) if check.outcome in ("failed", "error") else ""
+    whole_logs = []
+    if logs not in shown_logs:
+        shown_logs.add(logs)
+        console.print(_indented(wording.last_lines(logs, 8), "  | "), style="dim")
+        whole_logs = [path for path in wording.kept_for(verdict, check) if path.endswith(".log")]
+    if check.waiver:
+        console.print(_indented(wording.waiver_terms(check.waiver)))
+    details = {
+        "In all": check.note,
+        "Keys": ", ".join(wording.finding_keys(check)),
+        "Remedy": check.remedy,
+        "Whole log": some([str(report_dir / path) for path in whole_logs], 3) if report_dir else "",
+        "Reproduce": check.reproduce,
+        **told.others(),
+    }
+    for label, text in details.items():
+        if text:
+            console.print(_indented(f"{label}: {text}"))
 
 
 def _status_line(check: CheckResult, margin: str) -> Text:

@@ -23,11 +23,18 @@ def findings(verdict: Verdict) -> list[CheckResult]:
     return sorted(notable, key=lambda check: STATUSES.index(status(check)))
 
 
+def stopped_by_findings(verdict: Verdict) -> list[CheckResult]:
+    """Return the checks that were not made because of a finding that the reader is shown."""
+    shown = {check.id for check in findings(verdict) if not check.stopped_by}
+    return [check for check in verdict.checks if check.outcome == "skipped" and check.stopped_by in shown]
+
+
 def not_checked(verdict: Verdict) -> list[str]:
     """One sentence for each cause, as one often keeps several checks from being made."""
     causes: dict[tuple[str, str], list[str]] = {}
+    stopped = stopped_by_findings(verdict)
     for check in verdict.checks:
-        if status(check) == "not checked":
+        if status(check) == "not checked" and check not in stopped:
             causes.setdefault((check.problem, check.remedy), []).append(check.id)
     said = "\n".join(verdict.unproven.values())
     return [
@@ -45,7 +52,10 @@ def proof_lines(verdict: Verdict) -> list[str]:
     shown = [f"Proven: {', '.join(verdict.proven) or 'nothing'}"] if proof(verdict) else []
     if "serves" in verdict.proven:  # Only its owner can tell whether that is a prediction.
         shown += [f"Served: {check.note}" for check in verdict.checks if check.id == "serve.answers"]
-    return [*shown, *(f"Not proven: {claim}. {step}" for claim, step in verdict.unproven.items())]
+    claims: dict[str, list[str]] = {}
+    for claim, step in verdict.unproven.items():
+        claims.setdefault(step, []).append(claim)
+    return [*shown, *(f"Not proven: {', '.join(names)}. {step}" for step, names in claims.items())]
 
 
 def conditions(verdict: Verdict) -> dict[str, str]:
@@ -162,6 +172,12 @@ def logs_of(verdict: Verdict, check: CheckResult) -> str:
     # Reports show a log's end, so the job that is most likely to blame comes last.
     judged.sort(key=lambda job: (not job.baseline, job.status != "Completed"))
     return "\n".join(f"--- {job.name}: {job.status}\n{job.logs.rstrip()}" for job in judged)
+
+
+def kept_for(verdict: Verdict, check: CheckResult) -> list[str]:
+    """Return the kept files of the jobs that the check judged, or of the servers if it is about serving."""
+    servers = sorted(verdict.kept.keys() - {job.name for job in verdict.jobs}) if "serve" in check.id else []
+    return [path for name in (*servers, *check.jobs) for path in verdict.kept.get(name, ())]
 
 
 def image_facts(image: ImageRecord) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 from traingate.daemon import containers
@@ -28,7 +29,10 @@ class HostRun:
         self._called_off = threading.Event()
         self._starting = threading.Lock()
 
-    def create(self, workspace: Workspace, network: JobNetwork) -> None:
+    def create(
+        self, workspace: Workspace, network: JobNetwork, more: Mapping[str, Any] | None = None
+    ) -> None:
+        """`more` is added to the container's configuration."""
         spec, options = self._spec, self._spec.options
         limits: dict[str, Any] = {"ShmSize": options.shm_bytes or _half_of_memory()}
         if options.memory_bytes:
@@ -46,6 +50,7 @@ class HostRun:
                 "NetworkingConfig": network.endpoint_config(self.name),
                 **({"Hostname": spec.hostname} if spec.hostname else {}),
                 **({"ExposedPorts": {port: {} for port in published}} if published else {}),
+                **(more or {}),
             },
             host_config={"Init": options.init, **limits, **network.host_config(), "PortBindings": published},
         )

@@ -11,10 +11,14 @@ from traingate.daemon.workspace import Workspace
 _SECONDS_TO_WAIT_FOR_ADDRESSES = 600
 
 
+def is_closed_off(isolated: bool) -> bool:
+    return isolated or os.environ.get("TRAINGATE_OFFLINE", "") not in ("", "0")
+
+
 class JobNetwork:
     def __init__(self, workspace: Workspace, isolated: bool, cancelled: threading.Event) -> None:
         self.name = workspace.name
-        self.closed_off = isolated or os.environ.get("TRAINGATE_OFFLINE", "") not in ("", "0")
+        self.closed_off = is_closed_off(isolated)
         self._labels, self._cancelled = workspace.labels, cancelled
         self._exists = False
 

@@ -10,8 +10,8 @@ from botocore.exceptions import NoCredentialsError
 from traingate.daemon.shutdown import catch_termination
 from traingate.errors import UsageError
 from traingate.jobs import JobOptions
-from traingate.jobs.hosting.diagnosis import StartError
 from traingate.jobs.hosting.endpoint import Endpoint
+from traingate.jobs.hosting.start_error import StartError
 from traingate.jobs.names import LOCAL_ROLE, to_uri
 from traingate.sdk.client import SessionClient
 from traingate.sdk.common import print_warnings, role_arn

@@ -82,7 +82,7 @@ class _Gates:
             process = subprocess.Popen(
                 command,
                 cwd=built.folder / case.run_from,
-                env={name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"},
+                env={name: value for name, value in os.environ.items() if not name.startswith("GITHUB_")},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -95,7 +95,9 @@ class _Gates:
         if not (reports / "report.json").exists():
             raise UndecidedError(f"The gate wrote no report:\n{output[-2000:].strip()}")
         written = {
-            path.name: path.read_text(errors="replace") for path in reports.iterdir() if path.is_file()
+            str(path.relative_to(reports)): path.read_text(errors="replace")
+            for path in reports.rglob("*")
+            if path.is_file()
         }
         verdict = Verdict.from_json(json.loads(written["report.json"]))
         if process.returncode != verdict.exit_status:

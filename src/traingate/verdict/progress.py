@@ -39,6 +39,14 @@ class Retrying:
     attempt: Attempt
 
 
-Event = GateStarted | CheckStarted | CheckFinished | JobStarted | JobFinished | Retrying
+@dataclass(frozen=True)
+class ServerAwaited:
+    name: str
+    state: str
+    """Our own words, never the image's."""
+    limit_seconds: float
+
+
+Event = ServerAwaited | GateStarted | CheckStarted | CheckFinished | JobStarted | JobFinished | Retrying
 Progress = Callable[[Event], None]
 """Called from several threads, but never from two at once. Logs and problems may still hold secrets."""

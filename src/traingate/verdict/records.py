@@ -95,6 +95,8 @@ class CheckResult:
     findings: tuple[Finding, ...] = ()
     could_not_check: bool = False
     """It is skipped although it applies: what it needs is missing."""
+    stopped_by: str = ""
+    """The id of the check whose finding kept this one from being made."""
 
     @property
     def waivers(self) -> tuple[Waiver, ...]:
@@ -169,6 +171,10 @@ class Verdict:
     """The image that was given the artifact to serve, if it is not the one under test."""
     evidence: dict[str, str] = field(default_factory=dict)
     """The digest of each file that is kept beside the report, by its name there."""
+    job_command: str = ""
+    """A shell command that runs the main job alone. Empty if that was a probe job."""
+    kept: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The whole logs and the artifacts of each job and server, as paths in the report's folder."""
 
     @property
     def decision(self) -> Decision:

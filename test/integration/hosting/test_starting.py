@@ -9,9 +9,9 @@ import pytest
 from support.jobs import write_files
 from traingate.errors import UsageError
 from traingate.jobs.hosting import health
-from traingate.jobs.hosting.diagnosis import StartError
 from traingate.jobs.hosting.endpoint import ModelError, start_endpoint
 from traingate.jobs.hosting.model import model_request
+from traingate.jobs.hosting.start_error import StartError
 
 LOAD = "weights = open('/opt/ml/model/weights.txt').read()"
 
@@ -85,7 +85,7 @@ def test_models_come_from_folders_and_from_s3(server_image, job_scratch, fake_aw
         (
             {"a": ""},
             {"BEFORE": "import subprocess; subprocess.run('nginx')"},
-            "missing-module",
+            "missing-program",
             "program nginx",
         ),
         ({"a": ""}, {"BEFORE": "os.fork() and os._exit(0); time.sleep(9)"}, "exited", "foreground"),

@@ -133,8 +133,3 @@ def test_credentials_stay_out_unless_asked_for(run_shell, fake_aws):
     environment = run_shell("env").log_tail
     assert "AWS_EC2_METADATA_DISABLED=true" in environment
     assert "testing" not in environment
-
-
-def test_an_s3_model_dir_under_isolation_is_explained(run_shell):
-    result = run_shell("exit 1", isolated=True, hyperparameters={"model_dir": "s3://bucket/job/model"})
-    assert "network isolation keeps out of reach" in result.explain()

@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
+from traingate.causes.logged_errors import last_error
 from traingate.checks.evidence import hidden_errors
-from traingate.checks.evidence.hidden_errors import last_error, left_in_background, swallowed_by
+from traingate.checks.evidence.hidden_errors import left_in_background, swallowed_by
 from traingate.images.start.exit_status import line_that_drops_status
 from traingate.images.start.trace import Step
 from traingate.images.start.wrappers import without_comments
-from traingate.jobs.result import HostResult
 
 TRACEBACK = """\
 Traceback (most recent call last):
@@ -24,7 +24,7 @@ KeyError: 'rate'
 
 
 def error_in(log):
-    return last_error(HostResult(name="algo-1", exit_code=0, log_tail=log))
+    return last_error(log)
 
 
 @pytest.fixture

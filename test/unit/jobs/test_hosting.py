@@ -7,15 +7,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from traingate.causes.failure import Failure
+from traingate.causes.matching import diagnose
 from traingate.errors import UsageError
 from traingate.jobs import model_request
-from traingate.jobs.hosting.diagnosis import diagnose
 from traingate.jobs.hosting.endpoint import validate_config
 from traingate.jobs.hosting.listeners import parse_table
 from traingate.jobs.hosting.model import validate_model
 from traingate.jobs.request_file import kind_of
 
 HELD = ["code", "code/inference.py", "export", "export/my model.pt"]
+
+
+def diagnose_server(log):
+    return diagnose(Failure(kind="serving", log=log, error=log, model_paths=HELD))
 
 
 @pytest.mark.parametrize(
@@ -27,16 +32,26 @@ HELD = ["code", "code/inference.py", "export", "export/my model.pt"]
         ("cat: /opt/ml/model/weights: No such file or directory", "missing-file"),
         ("KeyError: 'x' not found in /opt/ml/model/code/inference.py", None),
         ("Loading /opt/ml/model/absent", None),
-        ("/usr/bin/serve: 3: exec: gunicorn: not found", "missing-module"),
+        ("/usr/bin/serve: 3: exec: gunicorn: not found", "missing-program"),
         ("/usr/bin/python3: No module named gunicorn", "missing-module"),
         ("WARNING: No module named 'tensorrt'; going on without it", None),
         ("FileNotFoundError: [Errno 2] No such file or directory: 'labels.txt'", None),
+        ("ImportError: libGL.so.1: cannot open shared object file: No such file", "missing-library"),
+        ("W dso_loader.cc:64] dlerror: libcudart.so.11.0: cannot open shared object file", None),
+        ("tensorflow_model_server: error while loading shared libraries: libcuda.so.1: cannot", "no-gpu"),
+        (
+            "AttributeError: Can't get attribute 'Net' on <module '__main__' from 'gunicorn'>",
+            "pickled-in-main",
+        ),
+        ("AttributeError: Can't get attribute 'Net' on <module 'layers' from 'layers.py'>", None),
+        ("<title>502 Bad Gateway</title>", "nothing-behind-proxy"),
+        ("ModuleNotFoundError: No module named 'flask'\n<title>502 Bad Gateway</title>", "missing-module"),
         ("sqlite3.OperationalError: attempt to write a readonly database", "read-only-model"),
         ("No module named 'optional'\nOSError: [Errno 30] Read-only file system: 'x'", "read-only-model"),
     ],
 )
 def test_a_log_names_its_cause_or_none(log, cause):
-    found = diagnose(log, HELD)
+    found = diagnose_server(log)
     assert (found and found.cause) == cause
 
 
@@ -46,7 +61,7 @@ def test_a_log_names_its_cause_or_none(log, cause):
     )
 )
 def test_any_log_can_be_read(pieces):
-    found = diagnose("".join(pieces), HELD)
+    found = diagnose_server("".join(pieces))
     assert found is None or (found.problem and found.remedy)
 
 

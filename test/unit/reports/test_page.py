@@ -87,3 +87,10 @@ def test_the_timeline_shows_each_attempt_once():
         (bar.label, bar.status, bar.start, bar.width, bar.tone) for bar in charts.timeline(full_verdict())
     ]
     assert bars == [("mnist", "Retried", 1, 2, "lost"), ("mnist", "Failed", 25, 50, "blamed")]
+
+
+def test_what_was_proven_comes_first_and_what_does_not_apply_is_folded():
+    page = render_page(full_verdict())
+    assert page.index('class="proof"') < page.index('class="cause"') < page.index('id="findings"')
+    shown, folded = page.split('<details class="fold">')
+    assert ("tests.mine" in shown, "tests.mine" in folded, "model.weights" in folded) == (False, True, False)

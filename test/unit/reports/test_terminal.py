@@ -41,7 +41,7 @@ def test_summary_of_a_rejection(capsys):
         "Policy: none",
         "Baseline: none",
         "Report: out/report.html",
-        "Rejected: trainer:1 (1 failed, 1 passed in 1 min 40 s)",
+        "Rejected: trainer:1 (1 failed, 1 passed in 1 min 40 s). model.present: The job saved nothing.",
     ]
 
 
@@ -147,3 +147,30 @@ def test_progress_on_a_terminal_counts_and_gives_the_cursor_back(monkeypatch):
 def test_a_run_in_which_nothing_passed_says_why_it_is_undecided(capsys):
     print_summary(verdict_of(CheckResult(id="image.size", outcome="skipped")), None)
     assert "No check passed, so nothing was shown." in capsys.readouterr().out
+
+
+def test_checks_with_one_error_are_told_once_and_another_error_is_not_folded(capsys):
+    def failed(check_id, error):
+        return CheckResult(id=check_id, outcome="failed", problem=f"{check_id} ended: ImportError: {error}")
+
+    checks = [
+        failed("a.one", "numpy is too new"),
+        failed("a.two", "numpy is too new"),
+        failed("a.three", "no libgomp"),
+    ]
+    print_summary(verdict_of(*checks))
+    shown = capsys.readouterr().out.splitlines()
+    assert [line for line in shown if line.startswith("failed")] == ["failed   a.one", "failed   a.three"]
+    assert "  The same error in: a.two" in shown
+
+
+def test_a_stopped_check_speaks_for_itself_when_its_cause_is_not_shown(capsys):
+    stopped = CheckResult(
+        id="model.loads",
+        outcome="skipped",
+        required=True,
+        problem="No job completed.",
+        stopped_by="training.job",
+    )
+    print_summary(verdict_of(stopped, CheckResult(id="training.job", outcome="skipped"), only=("model",)))
+    assert capsys.readouterr().out.endswith(". model.loads: No job completed.\n")

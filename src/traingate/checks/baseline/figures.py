@@ -37,7 +37,7 @@ def _worst(subject: Subject, result: JobResult, name: str, direction: int) -> fl
     """Among the hosts' last values, as they were printed."""
     last = main_notes(subject).last_values
     if name in last.abandoned:
-        raise NotRun(f"The regex of {name} was given up (contract.metrics).")
+        raise NotRun(f"The regex of {name} was given up (contract.metrics).", stopped_by="contract.metrics")
     values = [each.value for each in last.of.get(name, {}).values()]
     if not values:
         return result.metrics.get(name)

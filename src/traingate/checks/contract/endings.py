@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from traingate.causes.logged_errors import last_error
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import CheckEnded, CouldNotCheck, Failed, Warned, finding, raise_findings
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
-from traingate.checks.evidence.hidden_errors import last_error, swallowed_by
+from traingate.checks.evidence.hidden_errors import swallowed_by
 from traingate.checks.evidence.jobs import how_it_ended
 from traingate.checks.evidence.kind import require_scripts_run, takes_probes
 from traingate.checks.evidence.main_job import Origin, main_job
@@ -96,7 +97,7 @@ def test_exit_status(subject: Subject) -> None:
 
 def _logged_errors(subject: Subject, result: JobResult) -> Iterator[Finding]:
     for host in result.hosts:
-        if not (error := last_error(host)):
+        if not (error := last_error(host.log_tail)):
             continue
         if line := swallowed_by(subject, error):
             problem = f"The trainer died on {host.name}, and `{line}` drops its exit status: {error.words}"

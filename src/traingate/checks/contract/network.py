@@ -27,7 +27,8 @@ def test_isolation(subject: Subject) -> None:
             raise finding(f'Cut off from the network, the job says "{words}". It {how_it_ended(result)}')
         if not result.succeeded:
             raise NotRun(
-                "The job did not complete (training.job), and not for want of a network as far as it says."
+                "The job did not complete (training.job), and not for want of a network as far as it says.",
+                stopped_by="training.job",
             )
 
 

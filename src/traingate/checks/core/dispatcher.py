@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol
 
 from traingate.checks.core.pool import Pool, current_trace
 from traingate.checks.core.slots import Slots, slots_that_fit
+from traingate.checks.core.whole_logs import WholeLogs
 from traingate.errors import UndecidedError
 from traingate.jobs.result import JobResult
 from traingate.machine import usable_cores
@@ -33,8 +35,9 @@ class Service(Protocol):
 
 
 class Dispatcher:
-    def __init__(self, pool: Pool, service: Service | None = None) -> None:
-        self.service = service
+    def __init__(self, pool: Pool, service: Service | None = None, logs: WholeLogs | None = None) -> None:
+        self.service, self.logs = service, logs
+        self.archives: dict[str, list[Path]] = {}
         self.records: list[JobRecord] = []
         self._pool = pool
         self._slots = Slots(slots_that_fit(), usable_cores())
@@ -60,7 +63,7 @@ class Dispatcher:
         """`steer` acts on the job while it runs. A `brief` job takes a second or two, and gives way to others."""
         only_waits = self.service or options.start_delays
         with self.slot(brief=brief, cores=0 if only_waits else request["ResourceConfig"]["InstanceCount"]):
-            job = self._start(request, options)
+            job = self._start(request, self.recording(name, options))
             try:
                 self._pool.announce(JobStarted(name))
                 if steer:
@@ -71,9 +74,13 @@ class Dispatcher:
                 raise
         record = _record(name, result, baseline)
         self.records.append(record)
+        self.archives[name] = list(filter(None, [result.model_path, result.output_path]))
         current_trace().jobs[name] = None
         self._pool.announce(JobFinished(record))
         return result
+
+    def recording(self, name: str, options: JobOptions) -> JobOptions:
+        return self.logs.recording(name, options) if self.logs else options
 
     def _start(self, request: dict[str, Any], options: JobOptions) -> RunningJob:
         if self.service:

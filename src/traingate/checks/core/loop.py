@@ -38,7 +38,11 @@ def run_checks(subject: Subject, checks: Sequence[Check], settle: Settle) -> lis
             run(entry)
         else:  # The image is rejected already, and nothing says whether the check would have applied.
             problem = f"`train` cannot start ({STARTS}), so no job was run."
-            settle(CheckResult(id=entry.id, title=entry.title, outcome="skipped", problem=problem))
+            settle(
+                CheckResult(
+                    id=entry.id, title=entry.title, outcome="skipped", problem=problem, stopped_by=STARTS
+                )
+            )
     return comparisons
 
 
@@ -68,6 +72,7 @@ def _call(entry: Check, subject: Subject) -> CheckResult:
             note=end.note,
             logs=end.logs,
             findings=end.findings,
+            stopped_by=end.stopped_by,
         )
     except TraingateError as error:
         found = result(problem=error.problem, remedy=error.remedy)

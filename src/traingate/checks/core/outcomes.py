@@ -9,7 +9,7 @@ MAX_FINDINGS = 1000
 
 
 class CheckEnded(Exception):
-    """`remedy` replaces the check's usual one."""
+    """`remedy` replaces the check's usual one. `stopped_by` is the check that reports why this one cannot be made."""
 
     outcome: Outcome
     required = True
@@ -17,9 +17,9 @@ class CheckEnded(Exception):
     findings: tuple[Finding, ...] = ()
     note = ""
 
-    def __init__(self, problem: str, remedy: str = "", *, logs: str = "") -> None:
+    def __init__(self, problem: str, remedy: str = "", *, logs: str = "", stopped_by: str = "") -> None:
         super().__init__(problem)
-        self.problem, self.remedy, self.logs = problem, remedy, logs
+        self.problem, self.remedy, self.logs, self.stopped_by = problem, remedy, logs, stopped_by
 
 
 class Failed(CheckEnded, AssertionError):
@@ -98,4 +98,4 @@ def reported_elsewhere() -> Iterator[None]:
     try:
         yield
     except NotRun as missing:
-        raise CouldNotCheck(missing.problem, missing.remedy) from missing
+        raise CouldNotCheck(missing.problem, missing.remedy, stopped_by=missing.stopped_by) from missing

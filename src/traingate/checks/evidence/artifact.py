@@ -17,5 +17,5 @@ def artifact(subject: Subject) -> "ModelArchive":
 
     path = trained_main_job(subject).model_path
     if path is None:
-        raise NotRun("The job saved no model (model.present).")
+        raise NotRun("The job saved no model (model.present).", stopped_by="model.present")
     return ModelArchive(path)

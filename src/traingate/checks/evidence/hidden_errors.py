@@ -1,51 +1,18 @@
-"""Errors that a job's log shows although it exited 0, and what in its start script can hide one."""
+"""What in a job's start script can hide an error, so that the job exits 0."""
 
 import posixpath
 import re
-from dataclasses import dataclass
 
+from traingate.causes.logged_errors import LoggedError
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.start import start_path
 from traingate.images.start.exit_status import scripts_of
-from traingate.jobs.result import HostResult
 
-_ERRORS = (
-    # Under torchrun, each line of a traceback starts with its rank.
-    r"(?P<rank>\[\w+\]: )?Traceback \(most recent call last\):\n(?P<frames>(?:(?(rank)(?P=rank)) .*\n)*)(?P<python>.+)",
-    r"^(?:\S+: line \d+: +\d+ )?(?:Segmentation fault|Killed|Aborted|Illegal instruction|Bus error)"
-    r"(?: +\(core dumped\).*|  .*)?$",
-    r'^Exception in thread "main".*',
-    r"^panic: .*",
-    r"^(?:Error.*\n(?:.*\n){0,3}?)?Execution halted$",
-    r"^\S+: (?:line )?\d+: \S+: (?:command )?not found$",
-    r"^\S*python[\d.]*: (?:can't open file|No module named).*",
-    r"^(?:Syntax|Indentation)Error: .*",
-)
-_ERROR = re.compile("|".join(_ERRORS), re.MULTILINE)
-_OUTERMOST_FRAME = re.compile(r'\s*File "([^"]+)", line \d+, in <module>')
 _STARTS_PYTHON = re.compile(r"^(?!\s*echo\b).*(?<![\w-])python[\d.]*\s.*$", re.MULTILINE)
 _ONLY_PREPARES = re.compile(
     r"(\s*((set|cd|export|source|\.|echo|mkdir|umask|ulimit|ls|date|pip3?)\s.*|\w+=.*)(\n|$))*"
 )
 _IN_THE_BACKGROUND = re.compile(r"^.*[^&\s]\s*(?<![>|&])&[ \t]*$", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class LoggedError:
-    words: str
-    program: str | None
-    """The Python file at the top of its traceback."""
-    lines_after: tuple[str, ...]
-
-
-def last_error(host: HostResult) -> LoggedError | None:
-    errors = list(_ERROR.finditer(host.log_tail))
-    if not errors:
-        return None
-    last = errors[-1]
-    frame = _OUTERMOST_FRAME.match(last["frames"] or "")
-    after = tuple(filter(str.strip, host.log_tail[last.end() :].splitlines()))
-    return LoggedError(" ".join((last["python"] or last[0]).split())[:500], frame and frame[1], after)
 
 
 def left_in_background(subject: Subject) -> str | None:

@@ -1,50 +1,28 @@
 """Build and run a job in the subject's image, and say why one did not complete."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from traingate.causes.diagnosis import LAST_ERROR, LIKELY_CAUSE
+from traingate.causes.logged_errors import last_error
+from traingate.causes.symptoms import NETWORK_ERROR
 from traingate.checks.core.dispatcher import RunningJob
-from traingate.checks.core.outcomes import Failed
+from traingate.checks.core.outcomes import Failed, Inconclusive
 from traingate.checks.core.subject import Subject
-from traingate.checks.evidence.hidden_errors import last_error
 from traingate.jobs.result import JobResult
+from traingate.policy.job_request import request_under
 from traingate.runner.options import JobOptions, LogHandler
 
 Steer = Callable[[RunningJob], object]
 # The service's 120 s would only make the gate wait for programs that ignore SIGTERM.
 GRACE_SECONDS = 20
 OPTIONS = JobOptions(grace_seconds=GRACE_SECONDS, peer_wait_seconds=5)
-NETWORK_ERROR = re.compile(
-    "Temporary failure in name resolution|Name or service not known|Network is unreachable"
-    "|Could not resolve host|Could not connect to the endpoint URL|unable to resolve host address"
-    "|bad address '|no such host",
-    re.IGNORECASE,
-)
 
 
 def request_for(subject: Subject, **settings: Any) -> dict[str, Any]:
     """`settings` are those of `build_request`."""
-    from traingate.jobs import build_request
-    from traingate.jobs.names import region
-    from traingate.jobs.training.request import with_defaults
-
-    policy = subject.policy
-    usual: dict[str, Any] = {
-        "isolated": not policy.job.network,
-        "max_seconds": policy.thresholds.probe_seconds,
-    }
-    if settings.get("script"):
-        # The SDK sends these with every script, so a launcher may count on them.
-        usual["name"] = name = with_defaults({})["TrainingJobName"]
-        implied = {
-            "sagemaker_job_name": name,
-            "sagemaker_region": region(),
-            "sagemaker_container_log_level": 20,
-        }
-        settings["hyperparameters"] = implied | settings.get("hyperparameters", {})
-    return build_request(subject.image.id, output=subject.folder("output"), **(usual | settings))
+    return request_under(subject.policy, subject.image.id, output=subject.folder("output"), **settings)
 
 
 def declared_metrics(subject: Subject) -> dict[str, str]:
@@ -88,7 +66,16 @@ def network_error(result: JobResult) -> str | None:
 
 
 def how_it_ended(result: JobResult) -> str:
-    """Such as "failed with exit code 1: ValueError: no data"."""
+    """Such as "failed with exit code 1: ValueError: no data", and then the likely cause."""
+    return _ending(result) + (f"\n{LIKELY_CAUSE}{result.diagnosis.problem}" if result.diagnosis else "")
+
+
+def was_killed(result: JobResult) -> bool:
+    """By a signal that anyone may have sent, which shows nothing of the image."""
+    return result.diagnosis is not None and result.diagnosis.cause == "killed"
+
+
+def _ending(result: JobResult) -> str:
     if result.timed_out:
         limit = result.request["StoppingCondition"]["MaxRuntimeInSeconds"]
         return f"was still running at its time limit of {limit} s"
@@ -98,15 +85,18 @@ def how_it_ended(result: JobResult) -> str:
     where = f" on {host.name}" if len(result.hosts) > 1 else ""
     last_line = host.log_tail.strip().rpartition("\n")[2][-500:]
     reason = host.start_error or (host.failure_text or "").strip() or last_line or "it printed nothing"
-    error = last_error(host)
+    error = last_error(host.log_tail)
     if error and error.words not in " ".join(reason.split()):  # AWS's toolkit often leaves it out.
-        reason += f"\nThe last error in its log is: {error.words}"
+        reason += f"\n{LAST_ERROR}{error.words}"
     return f"failed{where} with {host.ending}: {reason}"
 
 
 def require_completed(result: JobResult, what: str, remedy: str = "") -> JobResult:
+    if result.succeeded:
+        return result
+    problem, known = f"{what} {how_it_ended(result)}", result.diagnosis.remedy if result.diagnosis else ""
+    if was_killed(result):
+        raise Inconclusive(problem, known)
     if result.timed_out:
         remedy = "Find what it waits for in the log. On a slow machine, raise thresholds.probe_seconds."
-    if not result.succeeded:
-        raise Failed(f"{what} {how_it_ended(result)}", remedy)
-    return result
+    raise Failed(problem, remedy or known)

@@ -33,7 +33,7 @@ def kind_at_sight(subject: Subject) -> ImageKind | None:
     python = profile(subject).python
     if not python:
         return "algorithm"
-    known = any(step.is_toolkit or b"traingate_launcher" in step.head for step in start_path(subject))
+    known = any(step.is_launcher for step in start_path(subject))
     if not (known or python.has_toolkit or _SPEAKS_OF_SCRIPTS.search(launcher_text(subject))):
         return "algorithm"
     has_program = any(name.endswith((".py", ".pyc", ".sh")) for name in baked_code(subject))
@@ -61,4 +61,6 @@ def require_scripts_run(subject: Subject) -> None:
         )
     result = plain_probe(subject)
     if not result.succeeded or facts_of(result) is None:
-        raise NotRun("Even the plainest script does not run in this image (training.job).")
+        raise NotRun(
+            "Even the plainest script does not run in this image (training.job).", stopped_by="training.job"
+        )

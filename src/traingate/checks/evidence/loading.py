@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from traingate.bundled import MNIST_DIR
 from traingate.checks.core.dispatcher import LOG_CHARACTERS
 from traingate.checks.core.outcomes import CouldNotCheck, Failed, Inconclusive, NotRun, finding
 from traingate.checks.core.subject import Subject
-from traingate.checks.evidence.mnist_jobs import MNIST_DIR
 from traingate.checks.evidence.profile import profile, require_python_starts
 from traingate.errors import TraingateError
 from traingate.probes.commands import run_command
@@ -89,7 +89,7 @@ def run_teams_command(subject: Subject, archive: "ModelArchive", what: str = "mo
     try:
         archive.extract(folder)
     except TraingateError as error:
-        raise NotRun(f"{error.problem} (model.inspect)") from error
+        raise NotRun(f"{error.problem} (model.inspect)", stopped_by="model.inspect") from error
     with subject.dispatcher.slot():
         done = run_command(
             subject.image,

@@ -7,22 +7,18 @@ from typing import Any, NamedTuple
 from traingate.checks.core.outcomes import CouldNotCheck, Inconclusive, NotRun
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
-from traingate.checks.evidence.jobs import OPTIONS, declared_metrics, request_for, run_request, watched
+from traingate.checks.evidence.jobs import OPTIONS, run_request, watched
 from traingate.checks.evidence.kind import kind_of
 from traingate.checks.evidence.main_log import GUESSED_METRICS, main_notes
-from traingate.checks.evidence.mnist_jobs import MNIST_DIR, one_host
+from traingate.checks.evidence.mnist_jobs import one_host
 from traingate.checks.evidence.probe_jobs import facts_of, plain_probe
 from traingate.checks.evidence.profile import missing_gpu, profile, require_python_starts
 from traingate.checks.evidence.trainable import main_framework
 from traingate.errors import UsageError
-from traingate.frameworks.distributions import DISTRIBUTIONS
 from traingate.frameworks.records import Framework
 from traingate.jobs.result import JobResult
-from traingate.policy.rules import Channel
+from traingate.policy.job_request import policy_request
 from traingate.runner.options import JobOptions
-
-DEFAULT_JOB_SECONDS = 300
-DESCRIBED_JOB_SECONDS = 3600
 
 
 class Origin(StrEnum):
@@ -30,7 +26,7 @@ class Origin(StrEnum):
 
     OWN = "its own job"
     MNIST = "MNIST"
-    PROBE = "a probe"
+    PROBE = "a probe job"
 
 
 class MainJob(NamedTuple):
@@ -70,7 +66,7 @@ def main_job(subject: Subject) -> MainJob:
 def completed_main_job(subject: Subject) -> JobResult:
     result = main_job(subject).result
     if not result.succeeded:
-        raise NotRun("The job did not complete (training.job).")
+        raise NotRun("The job did not complete (training.job).", stopped_by="training.job")
     return result
 
 
@@ -119,32 +115,6 @@ def check_request(subject: Subject) -> None:
 
 
 def _request(subject: Subject, **settings: Any) -> dict[str, Any]:
-    policy, rules = subject.policy, subject.policy.job
-    written = {"training": str(MNIST_DIR / "data")} if rules.inputs is None else rules.inputs
-    channels = {name: Channel(path=each) if isinstance(each, str) else each for name, each in written.items()}
-    source_dir = policy.locate(rules.source_dir) if rules.source_dir else None
-    script = rules.script and (Path(rules.script) if source_dir else policy.locate(rules.script))
-    switch = {DISTRIBUTIONS[rules.distribution].switch: True} if rules.distribution else {}
-    request = request_for(
-        subject,
-        script=script or None,
-        source_dir=source_dir,
-        inputs={
-            n: c.path if c.path.startswith("s3://") else policy.locate(c.path) for n, c in channels.items()
-        },
-        hyperparameters=switch | rules.hyperparameters,
-        encoding=rules.encoding,
-        environment=rules.environment,
-        hosts=rules.hosts,
-        metrics=declared_metrics(subject) or GUESSED_METRICS,
-        max_seconds=rules.max_seconds
-        or (DESCRIBED_JOB_SECONDS if rules.is_described else DEFAULT_JOB_SECONDS),
-        **settings,
-    )
-    for entry in request.get("InputDataConfig", []):
-        if channel := channels.get(entry["ChannelName"]):
-            entry["InputMode"] = channel.mode
-            entry.update({"ContentType": channel.content_type} if channel.content_type else {})
-            if channel.sharded:
-                entry["DataSource"]["S3DataSource"]["S3DataDistributionType"] = "ShardedByS3Key"
-    return request
+    guessed = {} if subject.policy.metrics else GUESSED_METRICS
+    output = subject.folder("output")
+    return policy_request(subject.policy, subject.image.id, output=output, metrics=guessed, **settings)

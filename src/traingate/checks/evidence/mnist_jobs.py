@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from traingate.bundled import RESOURCES_DIR
+from traingate.bundled import MNIST_DIR
 from traingate.checks.core.outcomes import Failed, NotApplicable
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.jobs import OPTIONS, declared_metrics, request_for, run_request, watched
@@ -20,7 +20,6 @@ from traingate.frameworks.distributions import DISTRIBUTIONS
 from traingate.frameworks.records import Distribution, Framework
 from traingate.jobs.result import JobResult
 
-MNIST_DIR = RESOURCES_DIR / "mnist"
 METRICS = {
     "loss": r"(?<![a-z_])loss[=:] ?([0-9.]+)",
     "test_loss": r"test_loss=([0-9.]+);",

@@ -38,7 +38,7 @@ def test_signals(subject: Subject) -> None:
     warns of `tini` and of a STOPSIGNAL. In script mode, contract.sigterm sends a real signal instead. The keys are
     `barrier`, `tini` and `stop-signal`."""
     if not (steps := start_path(subject)):
-        raise NotApplicable(f"`train` cannot start ({STARTS}).")
+        raise NotApplicable(f"`train` cannot start ({STARTS}).", stopped_by=STARTS)
     barriers, findings = list(signal_barriers(steps)), []
     if barriers and not takes_probes(subject):
         findings.append(finding("barrier", "\n".join(barriers), harm=subject.policy.job.is_interruptible))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from traingate.causes.logged_errors import last_error
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import Failed, Warned
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.artifact import artifact
-from traingate.checks.evidence.hidden_errors import last_error, left_in_background
+from traingate.checks.evidence.hidden_errors import left_in_background
 from traingate.checks.evidence.jobs import read_no_channel
 from traingate.checks.evidence.main_job import trained_main_job
 from traingate.checks.evidence.saved_files import Role, saved_files
@@ -62,7 +63,7 @@ def _preprocessors_alone(subject: Subject) -> list[str]:
 
 
 def _causes(subject: Subject, result: JobResult) -> Iterator[str]:
-    if error := next(filter(None, map(last_error, result.hosts)), None):
+    if error := next(filter(None, (last_error(host.log_tail) for host in result.hosts)), None):
         yield f"It exited 0 after this error: {error.words}"
     if line := left_in_background(subject):
         yield f"`train` does not wait for `{line}`, which dies with the container."

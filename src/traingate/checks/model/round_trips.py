@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from traingate.bundled import MNIST_DIR
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import NotApplicable, NotRun, Warned, finding, raise_findings
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.artifact import artifact
 from traingate.checks.evidence.kind import takes_probes
-from traingate.checks.evidence.mnist_jobs import MNIST_DIR, one_host
+from traingate.checks.evidence.mnist_jobs import one_host
 from traingate.checks.evidence.mnist_models import (
     KERAS_CONVERSIONS,
     KERAS_KINDS,

@@ -166,7 +166,7 @@ def test_weights(subject: Subject) -> str:
     with reported_elsewhere():
         trained, findings = untrained_parts(subject)
     if not findings and any(found.id.startswith("model.") for found in artifact(subject).errors):
-        raise CouldNotCheck("The model has an error (model.inspect).")
+        raise CouldNotCheck("The model has an error (model.inspect).", stopped_by="model.inspect")
     raise_findings(findings)
     if not trained:
         raise CouldNotCheck("The artifact holds no weights to look at.", "Have the job save its weights.")

@@ -70,7 +70,7 @@ def running_trial(subject: Subject) -> Trial:
         return started(subject)
     except (Failed, Warned, Inconclusive) as ending:
         not_made = NotRun if subject.policy.serve.is_described else CouldNotCheck
-        raise not_made("The server did not come up (serve.starts).") from ending
+        raise not_made("The server did not come up (serve.starts).", stopped_by="serve.starts") from ending
 
 
 def answered_trial(subject: Subject) -> Trial:
@@ -78,7 +78,9 @@ def answered_trial(subject: Subject) -> Trial:
     trial = running_trial(subject)
     fault = fault_of_reply(subject, trial) if subject.policy.serve.request else None
     if fault and fault.severity == "error":
-        raise CouldNotCheck("The request was not answered as it should be (serve.answers).")
+        raise CouldNotCheck(
+            "The request was not answered as it should be (serve.answers).", stopped_by="serve.answers"
+        )
     return trial
 
 
@@ -125,7 +127,9 @@ def without_artifact(subject: Subject) -> Trial:
     trial = answered_trial(subject)
     if not subject.policy.serve.request:
         raise NotApplicable("The policy names no serve.request.")
-    return try_serving(subject, serving_image(subject), None, seconds=2 * trial.start_seconds + 5)
+    return try_serving(
+        subject, "serve-no-artifact", serving_image(subject), None, seconds=2 * trial.start_seconds + 5
+    )
 
 
 @check(

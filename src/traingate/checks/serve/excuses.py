@@ -2,9 +2,9 @@
 
 import re
 
+from traingate.causes.symptoms import NETWORK_ERROR
 from traingate.checks.core.outcomes import CheckEnded, CouldNotCheck, Inconclusive, Warned
 from traingate.checks.core.subject import Subject
-from traingate.checks.evidence.jobs import NETWORK_ERROR
 from traingate.checks.evidence.own_serve import OwnServe
 from traingate.checks.evidence.serve_file import is_listed_by_package
 from traingate.checks.serve.other_arguments import has_no_use_for_serve, says_it_does_not_serve
@@ -23,7 +23,7 @@ _ASKS_FOR_A_VARIABLE = re.compile(
     rf"{_NAME}.{{0,40}}(?i:not set|unset|must be|required|missing|not defined|empty)"
     rf"|(?i:\bset|missing|variable|needs?|requires?)\b.{{0,30}}{_NAME}|^\S+: (line )?\d+: {_NAME}: "
 )
-_STILL_RUNNING = ("loopback", "other-port", "bad-ping", "too-slow")
+_STILL_RUNNING = ("loopback", "other-port", "bad-ping", "too-slow", "nothing-behind-proxy")
 _DESCRIBE_IT = "Describe the endpoint under [serve] in the policy"
 
 
@@ -54,7 +54,7 @@ def excuse(subject: Subject, own: OwnServe | None, trial: Trial) -> CheckEnded |
 
 def _fails_anywhere(cause: str, log: str) -> bool:
     """Whatever its artifact, its variables and its machine. A log may also name a module that it can do without."""
-    if cause == "missing-module":
+    if cause in ("missing-module", "missing-program"):
         return bool(_FATAL_IMPORT.search(log) or _NOT_FOUND.search(last_line(log)))
     return cause in ("cannot-start", "loopback")
 

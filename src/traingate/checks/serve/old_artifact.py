@@ -40,7 +40,7 @@ def old_artifact_here(subject: Subject) -> Trial:
         raise Warned("The baseline has a `serve` of its own, and this image no longer does.", remedy)
     with reported_elsewhere():
         answered_trial(subject)
-        return try_serving(subject, serving_image(subject), _old_artifact(subject))
+        return try_serving(subject, "serve-old-artifact", serving_image(subject), _old_artifact(subject))
 
 
 def _fault(subject: Subject, trial: Trial) -> str:
@@ -54,7 +54,7 @@ def _same_answer(subject: Subject, trial: Trial) -> str:
     note = f"the request gets {shortened(gist(answer_of(trial)), 100)}"
     if serving_image(subject).id != subject.image.id or not started(subject).repeats:
         return note
-    before = try_serving(subject, baseline_of(subject).image, _old_artifact(subject))
+    before = try_serving(subject, "baseline-serve", baseline_of(subject).image, _old_artifact(subject))
     if _fault(subject, before) or same_prediction(answer_of(before), answer_of(trial)):
         return note
     old, new = (shortened(gist(answer_of(each)), 200) for each in (before, trial))
@@ -85,7 +85,7 @@ def test_baseline(subject: Subject) -> str:
         raise Warned(
             f"{image.reference} cannot serve the baseline's artifact. {fault}", remedy, logs=trial.log
         )
-    if _fault(subject, try_serving(subject, baseline.image, _old_artifact(subject))):
+    if _fault(subject, try_serving(subject, "baseline-serve", baseline.image, _old_artifact(subject))):
         compare(_CHECK, _ROW, "not served", "not served", worse=False)
         raise NotApplicable("The baseline cannot serve its own artifact either.")
     compare(_CHECK, _ROW, "served", "not served", worse=True)

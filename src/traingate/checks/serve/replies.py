@@ -3,6 +3,7 @@
 import codecs
 import re
 
+from traingate.causes.diagnosis import LIKELY_CAUSE
 from traingate.checks.core.outcomes import finding
 from traingate.checks.core.subject import Subject
 from traingate.checks.serve.doubts import doubt_about_answer
@@ -45,7 +46,9 @@ def fault_of_reply(subject: Subject, trial: Trial) -> Finding | None:
 
 def _explained(subject: Subject, trial: Trial, key: str, problem: str) -> Finding:
     if trial.diagnosis:
-        return finding(key, f"{problem}\n{trial.diagnosis.problem}", trial.diagnosis.remedy, harm=True)
+        return finding(
+            key, f"{problem}\n{LIKELY_CAUSE}{trial.diagnosis.problem}", trial.diagnosis.remedy, harm=True
+        )
     rules, body = subject.policy.serve, sample_request(subject) or b""
     hints = {
         f"{rules.request} starts with a byte order mark, which is sent too.": body.startswith(

@@ -79,7 +79,7 @@ def artifact_to_serve(subject: Subject) -> Path:
 def _saved(subject: Subject) -> Path:
     if path := completed_main_job(subject).model_path:
         return path
-    raise NotRun("The job left no model here to serve (model.present).")
+    raise NotRun("The job left no model here to serve (model.present).", stopped_by="model.present")
 
 
 def why_foreign(subject: Subject) -> CouldNotCheck | None:

@@ -25,9 +25,10 @@ from traingate.daemon.containers import why_no_gpu
 from traingate.images.identity import Image
 from traingate.images.start.trace import trace_start
 from traingate.runner.options import JobOptions
+from traingate.verdict.progress import ServerAwaited
 
 if TYPE_CHECKING:
-    from traingate.jobs.hosting.diagnosis import Diagnosis
+    from traingate.causes.diagnosis import Diagnosis
     from traingate.jobs.hosting.server import Reply, Server
 
 # For a start whose slowness could not be held against the image anyway.
@@ -61,7 +62,9 @@ def main_trial(subject: Subject) -> Trial:
     trace_start(image, "serve")
     model = artifact_to_serve(subject)
     is_brief = own and (not own.is_sure or why_foreign(subject))
-    return try_serving(subject, image, model, seconds=BRIEF_START_SECONDS if is_brief else None, in_full=True)
+    return try_serving(
+        subject, "serve", image, model, seconds=BRIEF_START_SECONDS if is_brief else None, in_full=True
+    )
 
 
 def last_line(log: str) -> str:
@@ -81,10 +84,16 @@ def wants_gpu(subject: Subject, image: Image) -> bool:
 
 
 def try_serving(
-    subject: Subject, image: Image, model: Path | None, *, seconds: float | None = None, in_full: bool = False
+    subject: Subject,
+    name: str,
+    image: Image,
+    model: Path | None,
+    *,
+    seconds: float | None = None,
+    in_full: bool = False,
 ) -> Trial:
-    """`in_full` also tries what only the main trial is judged on."""
-    from traingate.jobs.hosting.diagnosis import Diagnosis
+    """`name` is that of its kept log. `in_full` also tries what only the main trial is judged on."""
+    from traingate.causes.diagnosis import Diagnosis
     from traingate.jobs.hosting.health import START_SECONDS
     from traingate.jobs.hosting.model import model_request
     from traingate.jobs.hosting.server import Server, StartError
@@ -94,14 +103,23 @@ def try_serving(
     request = model_request(
         image.id, model=model, environment=rules.environment, isolated=not subject.policy.job.network
     )
+    limit = seconds or rules.start_seconds or START_SECONDS
+
+    def announce_wait(so_far: Diagnosis) -> None:
+        # What follows a colon, and any other cause's problem, may be the image's own words.
+        ours = so_far.cause in ("other-port", "bad-ping", "too-slow")
+        state = so_far.problem.partition(": ")[0] if ours else f"The likely cause is {so_far.cause}"
+        subject.pool.announce(ServerAwaited(name, state.rstrip("."), limit))
+
     with (
         subject.dispatcher.slot(),
         Server(
             request,
             name="traingate",
-            options=JobOptions(grace_seconds=STOP_SECONDS),
+            options=subject.dispatcher.recording(name, JobOptions(grace_seconds=STOP_SECONDS)),
+            on_wait=announce_wait,
             instance_type="local_gpu" if has_gpu else "local",
-            start_seconds=seconds or rules.start_seconds or START_SECONDS,
+            start_seconds=limit,
         ) as server,
     ):
         began = time.monotonic()
@@ -125,16 +143,20 @@ def try_serving(
         trial = replace(trial, log=server.log_tail[-LOG_CHARACTERS:])
         if trial.silence or (trial.reply and trial.reply.status >= 400):
             said = trial.reply.body[:LOG_CHARACTERS].decode(errors="replace") if trial.reply else ""
-            return replace(trial, diagnosis=server.diagnose(said))
+            refusal = trial.reply and server.diagnose_refusal(trial.reply.status, _headers(subject))
+            return replace(trial, diagnosis=refusal or server.diagnose(said))
         return trial
+
+
+def _headers(subject: Subject) -> dict[str, str]:
+    given = {"Content-Type": subject.policy.serve.content_type, "Accept": subject.policy.serve.accept}
+    return {name: value for name, value in given.items() if value}
 
 
 def _with_reply(trial: Trial, subject: Subject, server: "Server", body: bytes, *, twice: bool) -> Trial:
     from traingate.jobs.hosting.server import NoAnswer
 
-    rules = subject.policy.serve
-    given = {"Content-Type": rules.content_type, "Accept": rules.accept}
-    headers = {name: value for name, value in given.items() if value}
+    headers = _headers(subject)
 
     def send() -> "Reply":
         return server.send(

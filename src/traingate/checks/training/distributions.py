@@ -4,12 +4,13 @@ import math
 import re
 from functools import partial
 
+from traingate.bundled import MNIST_DIR
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import Failed, Inconclusive, Warned, raise_findings
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.jobs import require_completed
 from traingate.checks.evidence.launchers import lack_for
-from traingate.checks.evidence.mnist_jobs import METRICS, MNIST_DIR, Mode, distributed, written_by
+from traingate.checks.evidence.mnist_jobs import METRICS, Mode, distributed, written_by
 from traingate.checks.evidence.mnist_models import low_scores, mnist_artifact, mnist_models, require_accuracy
 from traingate.daemon.containers import Mount
 from traingate.frameworks.distributions import MIRRORED, MPI, PARAMETER_SERVER, TORCHRUN

@@ -3,10 +3,11 @@
 import posixpath
 import re
 
+from traingate.causes.table import CAUSES
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import Failed, Inconclusive, Warned
 from traingate.checks.core.subject import Subject
-from traingate.checks.evidence.jobs import how_it_ended, network_error
+from traingate.checks.evidence.jobs import how_it_ended, was_killed
 from traingate.checks.evidence.kind import kind_of, takes_probes
 from traingate.checks.evidence.main_job import Origin, main_job, trained_main_job
 from traingate.checks.evidence.probe_jobs import facts_of, plain_probe
@@ -15,13 +16,13 @@ from traingate.checks.evidence.start import CODE_FOLDER, baked_code, start_path
 from traingate.images.start.trace import Step
 from traingate.jobs.result import JobResult
 
-# As argparse and Click put it.
-_REFUSES_TRAIN = re.compile(
-    r"unrecognized arguments: train$|unexpected extra argument \(train\)", re.MULTILINE
-)
 _DESCRIBE_IT = (
     "It was given MNIST as the channel `training`, and may just need its own channels, data or hyperparameters. "
     "`traingate init IMAGE` writes a policy in which to describe its job."
+)
+_WAS_NOT_DESCRIBED = (
+    "No policy describes its job, so it was given MNIST as the channel `training`. `traingate init IMAGE` writes "
+    "a policy in which to name its own inputs and hyperparameters."
 )
 _TRAINING_PROGRAM = re.compile(r"(?i)(.*train.*|(.*[_-])?(fit|fine[_-]?tune)([_-].*)?|main|run)\.(py|sh|r)")
 
@@ -50,28 +51,22 @@ def test_job(subject: Subject) -> str:
     own = "The policy's job" if rules.is_described else "The default job"
     what = main_job(subject).title if origin is Origin.MNIST else own
     problem = f"{what} {how_it_ended(result)}"
-    if result.command and origin is Origin.OWN:
+    if result.command and origin is Origin.OWN and not result.diagnosis:
         problem += f"\nIt was started as {list(result.command)}."
     host = result.culprit
+    known = result.diagnosis.remedy if result.diagnosis else ""
+    if was_killed(result):
+        raise Inconclusive(problem, known)
     if host and not result.timed_out and (host.start_error or host.signal_name):
-        raise Failed(
-            problem, "Give Docker more memory, or have the job use less." if host.out_of_memory else ""
-        )
+        raise Failed(problem, known)
     broken = profile(subject).broken_python
     if broken and any(_runs_python(step) for step in start_path(subject)):
         raise Failed(f"{problem}\n{broken.problem}", broken.remedy)
-    if origin is Origin.MNIST:
-        raise Failed(problem)
-    if subject.image.entrypoint and _REFUSES_TRAIN.search(result.log_tail):
-        raise Failed(
-            problem,
-            "An ENTRYPOINT gets the one argument `train`, and no hyperparameters. Accept that argument, and "
-            "read /opt/ml/input/config/hyperparameters.json.",
-        )
+    if origin is Origin.MNIST or (result.diagnosis and result.diagnosis.cause == "refuses-train"):
+        raise Failed(problem, known)
     if profile(subject).gpu_evidence and missing_gpu(subject):
-        raise Inconclusive(
-            problem, "This is a GPU image and it got no GPU. Check it on a machine that has one."
-        )
+        no_gpu = "This is a GPU image and it got no GPU. Check it on a machine that has one."
+        raise Inconclusive(problem, f"{known} {no_gpu}".strip())
     raise (Failed if rules.is_described else Inconclusive)(problem, _remedy(subject, result))
 
 
@@ -101,23 +96,26 @@ def _require_probe_ran(subject: Subject) -> None:
         if result.succeeded
         else how_it_ended(result)
     )
-    remedy = ""
-    if baked := baked_code(subject):
+    remedy = result.diagnosis.remedy if result.diagnosis else ""
+    if not remedy and (baked := baked_code(subject)):
         remedy = (
             f"{CODE_FOLDER} is not empty in the image (it holds {baked[0]}), and the toolkit then does not "
             "fetch the submitted script. Move those files elsewhere."
         )
-    raise Failed(f"A job whose script only saves a file {ending}", remedy)
+    raise (Inconclusive if was_killed(result) else Failed)(
+        f"A job whose script only saves a file {ending}", remedy
+    )
 
 
 def _remedy(subject: Subject, result: JobResult) -> str:
     rules = subject.policy.job
     if result.timed_out:
         return "If it is only slow, raise job.max_seconds in a policy. `traingate init IMAGE` writes one."
-    if any(host.exit_code == 127 for host in result.hosts):
-        return "Exit code 127 means that a command was not found. Install it, or put it on the image's PATH."
-    if network_error(result) and not rules.network:
-        return "It reached for the network, which jobs get only with job.network = true in the policy."
+    if found := result.diagnosis:
+        is_for_the_policy = not rules.is_described and any(
+            each.of_the_request for each in CAUSES if each.name == found.cause
+        )
+        return _WAS_NOT_DESCRIBED if is_for_the_policy else found.remedy
     if kind_of(subject) == "script-mode" and not rules.script:
         return "This image runs the script that it is sent. Name one in job.script."
     return "" if rules.is_described else _DESCRIBE_IT

@@ -51,5 +51,7 @@ def test_clashes(subject: Subject) -> str:
         for clash in result.clashes
     )
     if not any(result.succeeded for result in results):
-        raise NotRun("No job with several hosts completed (contract.late-peers).")
+        raise NotRun(
+            "No job with several hosts completed (contract.late-peers).", stopped_by="contract.late-peers"
+        )
     return f"jobs with several hosts: {len(results)}"

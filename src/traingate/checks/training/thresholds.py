@@ -39,7 +39,10 @@ def test_thresholds(subject: Subject) -> str:
         # A waiver of one metric must not stand in for another that was never seen.
         raise_findings([*findings, *(finding(name, f"{name} was not read.", harm=True) for name in unseen)])
     if unseen:
-        raise NotRun(f"No value of {', '.join(unseen)} could be read from the log (contract.metrics).")
+        raise NotRun(
+            f"No value of {', '.join(unseen)} could be read from the log (contract.metrics).",
+            stopped_by="contract.metrics",
+        )
     if not limited:
         raise nothing_to_judge
     return ", ".join(f"{name} = {value.value:g}" for name in limited for value in last.of[name].values())

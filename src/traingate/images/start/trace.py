@@ -42,10 +42,21 @@ class Step:
         """Whether this is the `train` of AWS's sagemaker-training or sagemaker-containers."""
         return bool(_TOOLKIT.search(self.head))
 
+    @property
+    def is_launcher(self) -> bool:
+        """Whether this is AWS's `train` or ours, which run a submitted script with the SM_ variables."""
+        return self.is_toolkit or b"traingate_launcher" in self.head
+
 
 def trace_start(image: Image, argument: str = "train") -> list[Step]:
     """Return each program on the way from the entrypoint to the team's code, or raise StartFault."""
     return list(_trace(image, argument)[0])
+
+
+def starts_launcher(image: Image) -> bool:
+    with suppress(StartFault):
+        return any(step.is_launcher for step in (*trace_start(image), *called_scripts(image)))
+    return False
 
 
 def called_scripts(image: Image, argument: str = "train") -> list[Step]:

@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from traingate.causes.diagnosis import Diagnosis
 from traingate.errors import TraingateError, UsageError
-from traingate.jobs.hosting.diagnosis import Diagnosis
 from traingate.jobs.hosting.exchange import NoAnswer, Reply
 from traingate.jobs.hosting.health import START_SECONDS
 from traingate.jobs.hosting.invocation import Answer, ModelError, read_invocation, response_of
@@ -95,7 +95,8 @@ class Endpoint:
             raise ModelError(self.name, 0, f"{error.problem} {self._failure() or ''}", diagnosis) from None
         if not reply.ok:
             text = reply.body.decode(errors="replace")
-            diagnosis = self.diagnose(text) if reply.status >= 500 else None
+            refusal = self._server.diagnose_refusal(reply.status, headers)
+            diagnosis = self.diagnose(text) if reply.status >= 500 else refusal
             raise ModelError(self.name, reply.status, text, diagnosis)
         self._log_when_sound = log_before
         return reply

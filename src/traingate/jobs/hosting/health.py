@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from traingate.jobs.hosting.diagnosis import Diagnosis
+from traingate.causes.diagnosis import Diagnosis
 from traingate.jobs.hosting.exchange import PORT, Connections, NoAnswer, Reply
 from traingate.jobs.hosting.listeners import listeners
 from traingate.text import gist, some
@@ -25,7 +25,7 @@ class HealthWatch:
         self._ever_passed = False
 
     def wait(
-        self, seconds: float, from_log: Callable[[str], Diagnosis | None], tell: Callable[[str], None]
+        self, seconds: float, from_log: Callable[[str], Diagnosis | None], tell: Callable[[Diagnosis], None]
     ) -> Diagnosis | None:
         """Return None once pings pass steadily, and otherwise the cause. `tell` gets news of a long wait."""
         started = time.monotonic()
@@ -45,8 +45,7 @@ class HealthWatch:
                 if looks_on_loopback >= _SECONDS_ON_LOOPBACK:
                     break
             if now >= tell_at:
-                so_far = self._explain(round(now - started), from_log).problem
-                tell(f"{so_far} Waiting for up to {seconds:g} s in all.")
+                tell(self._explain(round(now - started), from_log))
                 tell_at = now + 2 * (now - started)
             pause = min(max((now - started) / 40, _SHORTEST_PAUSE), _LONGEST_PAUSE)
             self._ended.wait(_SHORTEST_PAUSE if passes else pause)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from traingate.causes.diagnosis import Diagnosis
 from traingate.errors import TraingateError, UsageError
-from traingate.jobs.hosting.diagnosis import Diagnosis
 from traingate.jobs.hosting.exchange import Reply
 from traingate.jobs.hosting.model import only_on_the_service
 from traingate.jobs.names import LOCAL_ACCOUNT, region

@@ -4,20 +4,23 @@ import dataclasses
 import math
 import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
+from traingate.causes.diagnosis import Diagnosis
+from traingate.causes.matching import diagnose
+from traingate.causes.of_runs import setting_of
 from traingate.daemon.workspace import Workspace
 from traingate.errors import UsageError
 from traingate.images.identity import resolve_image
 from traingate.images.start.trace import StartFault, trace_start
-from traingate.jobs.hosting.diagnosis import MODEL_FOLDER, Diagnosis, StartError, diagnose
 from traingate.jobs.hosting.exchange import PORT, Connections, NoAnswer, Reply
 from traingate.jobs.hosting.health import START_SECONDS, HealthWatch
 from traingate.jobs.hosting.model import container_of, validate_model
-from traingate.jobs.hosting.model_files import lay_out, model_sources
+from traingate.jobs.hosting.model_files import MODEL_FOLDER, lay_out, model_sources
+from traingate.jobs.hosting.start_error import StartError
 from traingate.jobs.instances import base_environment, check_architecture, wants_gpus
 from traingate.jobs.names import region
 from traingate.runner.attempt import AbortedError, Attempt, Controls, Ending
@@ -61,12 +64,14 @@ class Server(BackgroundJob[ServerEnding]):
         host: str = "algo-1",
         environment: Mapping[str, str] | None = None,
         start_seconds: float = START_SECONDS,
+        on_wait: Callable[[Diagnosis], None] | None = None,
     ) -> None:
         if not (math.isfinite(start_seconds) and start_seconds > 0):
             raise UsageError(f"The start limit is {start_seconds}.", "Give a number of seconds above 0.")
         self._spec = _plan(model, options or JobOptions(), instance_type, host, environment or {})
         self._sources = model_sources(container_of(model), self._spec.storage)
         self._host, self._start_seconds, self._controls = host, start_seconds, Controls()
+        self._on_wait = on_wait or self._log_the_wait
         self._model_paths: list[str] = []
         self._attempt: Attempt | None = None
         self._fault: Diagnosis | None = None
@@ -101,10 +106,19 @@ class Server(BackgroundJob[ServerEnding]):
         self._ended.wait(_SECONDS_FOR_THE_LOG)
         return self.log_tail.split(after[-_MARK_CHARACTERS:], 1)[-1] if after else self.log_tail
 
-    def diagnose(self, text: str = "", after: str = "") -> Diagnosis | None:
+    def diagnose(self, text: str = "", after: str = "", ending: str = "") -> Diagnosis | None:
         """`text` is the body of an error, which outranks the log."""
         looks = (f"{self.settled_log(after)}\n{text}" for _ in range(_LOOKS_AT_THE_LOG))
-        return next(filter(None, (diagnose(said, self._model_paths) for said in looks)), None)
+        return next(
+            filter(None, (self._diagnose(log=said, error=said, ending=ending) for said in looks)), None
+        )
+
+    def diagnose_refusal(self, status: int, headers: Mapping[str, str]) -> Diagnosis | None:
+        return self._diagnose(ending=f"status {status}", headers=headers)
+
+    def _diagnose(self, **seen: Any) -> Diagnosis | None:
+        setting = setting_of("serving", self._spec)
+        return diagnose(dataclasses.replace(setting, model_paths=self._model_paths, **seen))
 
     def stop(self) -> HostResult | None:
         """SIGTERM, then SIGKILL after the grace period. Return how it ended, if it had been healthy."""
@@ -157,7 +171,7 @@ class Server(BackgroundJob[ServerEnding]):
         assert self._attempt is not None
         try:
             watch = HealthWatch(self._connections, self._attempt.hosts[0].container or "", self._ended)
-            self._fault = watch.wait(self._start_seconds, self.diagnose, self._tell)
+            self._fault = watch.wait(self._start_seconds, self.diagnose, self._on_wait)
         except BaseException as error:
             self._controls.events.put(error)
             return
@@ -167,9 +181,9 @@ class Server(BackgroundJob[ServerEnding]):
             self.ready = True
             self._settled.set()
 
-    def _tell(self, news: str) -> None:
+    def _log_the_wait(self, so_far: Diagnosis) -> None:
         if on_log := self._spec.options.on_log:
-            on_log("traingate", [news])
+            on_log("traingate", [f"{so_far.problem} Waiting for up to {self._start_seconds:g} s in all."])
 
     def _conclude(self, attempt: Attempt) -> ServerEnding:
         self._ended.set()
@@ -189,7 +203,7 @@ class Server(BackgroundJob[ServerEnding]):
                 "cannot-start", f"`serve` cannot start: {host.start_error}", "Correct the image."
             )
         symptom = f"`serve` ended with {host.ending} before /ping had passed."
-        if found := self.diagnose():
+        if found := self.diagnose(ending=host.ending):
             return found.after(symptom)
         remedy = (
             "Its log tells why." if host.exit_code else "Keep the server in the foreground, as with `exec`."

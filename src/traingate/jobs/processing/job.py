@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from traingate.causes.diagnosis import Diagnosis
+from traingate.causes.of_runs import diagnose_host, setting_of
 from traingate.daemon.workspace import Workspace
 from traingate.jobs.names import Request
 from traingate.jobs.processing.plan import MESSAGE_FILE, plan_processing
@@ -16,6 +18,7 @@ from traingate.runner.background import BackgroundJob
 from traingate.runner.logs import JobLog
 from traingate.runner.options import JobOptions
 from traingate.runner.packing import merge_folders
+from traingate.runner.results import HostResult
 from traingate.runner.run import disk_errors, run_attempt
 from traingate.runner.spec import RunSpec
 from traingate.runner.storage import join, note_partials
@@ -82,7 +85,12 @@ class ProcessingJob(BackgroundJob[ProcessingResult]):
             outputs=outputs,
             files=frozenset(files),
             warnings=(*warnings, *attempt.link_notices),
+            diagnosis=self._diagnose(hosts, attempt.first_failed),
         )
+
+    def _diagnose(self, hosts: tuple[HostResult, ...], first_failed: str | None) -> Diagnosis | None:
+        host = next((host for host in hosts if host.name == first_failed), None)
+        return diagnose_host(setting_of("processing", self._spec), host) if host else None
 
     def _notices(self, attempt: Attempt) -> Iterator[str]:
         if attempt.ending is Ending.TIMED_OUT:

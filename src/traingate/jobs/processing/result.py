@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from traingate.causes.diagnosis import Diagnosis, closing_lines
 from traingate.jobs.names import arn
 from traingate.jobs.preferences import local_selection
 from traingate.jobs.validation import echoed
 from traingate.runner.results import HostResult, Status, account_of
-from traingate.text import shortened, without_commands
+from traingate.text import without_commands
 
 
 def describe_running(
@@ -44,6 +45,8 @@ class ProcessingResult:
     files: frozenset[str]
     """The URI of each file that this job stored. Others in those places are from earlier."""
     warnings: tuple[str, ...]
+    diagnosis: Diagnosis | None = None
+    """The known cause that fits a failure."""
 
     @property
     def succeeded(self) -> bool:
@@ -55,7 +58,7 @@ class ProcessingResult:
             *([f"Reason: {self.failure_reason}"] if self.failure_reason else []),
             *([f"Exit message: {self.exit_message.strip()}"] if self.exit_message else []),
             *account_of(self.hosts),
-            *(f"Warning: {shortened(warning, 2000)}" for warning in self.warnings),
+            *closing_lines(self.warnings, self.diagnosis),
         ]
         return without_commands("\n".join(lines))
 

@@ -8,6 +8,8 @@ from traingate.jobs.training.request import PROGRAM, hyperparameter
 
 
 def advise(plan: Plan, result: JobResult, *, saved: bool) -> Iterator[str]:
+    if result.diagnosis:
+        yield str(result.diagnosis)
     yield from _about_hosts(plan, result)
     yield from _about_channels(plan)
     yield from _about_the_model(plan, completed=result.succeeded, saved=saved)
@@ -16,9 +18,7 @@ def advise(plan: Plan, result: JobResult, *, saved: bool) -> Iterator[str]:
 
 def _about_hosts(plan: Plan, result: JobResult) -> Iterator[str]:
     hosts = result.hosts
-    if any(host.exit_code in (126, 127) for host in hosts) and (fault := _start_fault(plan)):
-        yield fault
-    elif plan.spec.command[1:] and result.culprit:
+    if plan.spec.command[1:] and result.culprit and not result.diagnosis:
         yield f"The container's command was {plan.spec.command}; hyperparameters are not passed as arguments to it."
     unmarked = all(host.skipped_success_file for host in hosts)
     if unmarked and (script := hyperparameter(plan.request, PROGRAM)):
@@ -31,18 +31,6 @@ def _about_hosts(plan: Plan, result: JobResult) -> Iterator[str]:
             yield f"{host.name} exited 0, which SageMaker takes for success, but wrote a failure file."
         if host.killed_after_grace and not host.aborted:
             yield f"{host.name} was still running {plan.spec.options.grace_seconds:g} s after SIGTERM, and was killed."
-
-
-def _start_fault(plan: Plan) -> str | None:
-    from traingate.images.start.trace import StartFault, trace_start
-
-    if plan.spec.command != [*plan.spec.image.entrypoint, "train"]:
-        return None
-    try:
-        trace_start(plan.spec.image)
-    except StartFault as fault:
-        return f"{fault.problem} {fault.remedy}"
-    return None
 
 
 def _about_channels(plan: Plan) -> Iterator[str]:
@@ -64,13 +52,6 @@ def _about_the_model(plan: Plan, *, completed: bool, saved: bool) -> Iterator[st
             else ""
         )
         yield f"There is no model: the job saved nothing in /opt/ml/model (SM_MODEL_DIR).{elsewhere}"
-    cut_off = plan.spec.isolated or not plan.spec.options.pass_credentials
-    if not completed and model_dir.startswith("s3://") and cut_off:
-        cause = "network isolation" if plan.spec.isolated else "a job without credentials"
-        yield (
-            f"model_dir is {model_dir}, which {cause} keeps out of reach. "
-            "If the script or its toolkit uses it, set model_dir to /opt/ml/model or False."
-        )
 
 
 def _about_metrics(result: JobResult) -> Iterator[str]:

@@ -35,7 +35,7 @@ def _readable_by_all(member: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def stage_code(request: Mapping[str, Any], folder: Path, storage: Storage) -> tuple[Request, Path | None]:
-    """Return the request as the containers should see it, and the archive to put at STAND_IN_ARCHIVE."""
+    """Return the request as the containers should see it, and the archive, which is a channel if it is isolated."""
     staged = dict(request)
     uri = hyperparameter(request, SUBMIT_DIRECTORY) or ""
     isolated = request.get("EnableNetworkIsolation")
@@ -60,4 +60,4 @@ def stage_code(request: Mapping[str, Any], folder: Path, storage: Storage) -> tu
         return staged, archive
     channel = {**channel_request("code", f"file://{archive}"), "InputMode": "File"}
     staged["InputDataConfig"] = [*request.get("InputDataConfig", ()), channel]
-    return staged, None
+    return staged, archive

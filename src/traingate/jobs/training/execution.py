@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from traingate.causes.diagnosis import Diagnosis
 from traingate.errors import InfrastructureError, TraingateError
 from traingate.jobs.names import Request
 from traingate.jobs.result import HostResult, JobResult
@@ -94,6 +95,7 @@ class Execution:
             ended=datetime.now(UTC),
             command=tuple(plan.spec.command),
             hosts=hosts,
+            diagnosis=self._diagnose(hosts, attempt.first_failed) if failed else None,
             interrupted_attempts=tuple(self._interrupted),
             interruption_times=tuple(self._interruption_times),
             model_uri=model.uri,
@@ -108,6 +110,12 @@ class Execution:
         )
         advice = advise(plan, result, saved=model.saved)
         self._result = replace(result, warnings=(*advice, *self._notices, *model.warnings, *output.warnings))
+
+    def _diagnose(self, hosts: tuple[HostResult, ...], first_failed: str | None) -> Diagnosis | None:
+        from traingate.jobs.training.failure import diagnose_training  # A job that succeeds need not wait.
+
+        host = next((host for host in hosts if host.name == first_failed), None)
+        return diagnose_training(self._request, self._plan, host) if host else None
 
 
 def _host_result(host: HostRun) -> HostResult:

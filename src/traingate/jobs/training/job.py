@@ -46,16 +46,20 @@ class TrainingJob(BackgroundJob[JobResult]):
         return describe_running(self._request, self._execution.started, stopping=self._stopping)
 
 
+def checked_plan(request: Request, options: JobOptions, workspace: Workspace) -> Plan:
+    plan = plan_job(request, options, workspace)
+    inputs = ((channel.name, uri) for channel in plan.spec.channels for uri in channel.uris())
+    refuse_overlap(request, inputs, log_paths(options, len(plan.spec.hosts)))
+    note_destinations(request, workspace)
+    return plan
+
+
 def start_job(request: Mapping[str, Any], options: JobOptions | None = None) -> TrainingJob:
     """Check the request as the service would, then run it in the background."""
     filled = with_defaults(request)
     workspace = Workspace()
     try:
-        plan = plan_job(filled, options or JobOptions(), workspace)
-        inputs = ((channel.name, uri) for channel in plan.spec.channels for uri in channel.uris())
-        refuse_overlap(filled, inputs, log_paths(plan.spec.options, len(plan.spec.hosts)))
-        note_destinations(filled, workspace)
-        return TrainingJob(filled, plan)
+        return TrainingJob(filled, checked_plan(filled, options or JobOptions(), workspace))
     except BaseException:
         workspace.close()
         raise

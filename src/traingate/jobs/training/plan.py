@@ -1,9 +1,10 @@
 """Everything that can be settled, and refused, before a container exists."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from traingate.daemon.workspace import Workspace
 from traingate.images.files import ImageFiles
@@ -34,6 +35,8 @@ class Plan:
     """As the containers see it: submitted code has its path inside them."""
     workspace: Workspace
     spec: RunSpec
+    code_archive: Path | None = None
+    """The submitted code, on this machine."""
 
 
 def plan_job(request: Request, options: JobOptions, workspace: Workspace) -> Plan:
@@ -54,11 +57,11 @@ def plan_job(request: Request, options: JobOptions, workspace: Workspace) -> Pla
     image = resolve_image(request["AlgorithmSpecification"]["TrainingImage"])
     for host in hosts:
         check_architecture(image, host.instance_type, "ResourceConfig.InstanceType")
-    code: dict[str, str | Path] = {STAND_IN_ARCHIVE: code_archive} if code_archive else {}
     isolated = bool(request.get("EnableNetworkIsolation"))
+    code: dict[str, str | Path] = {STAND_IN_ARCHIVE: code_archive} if code_archive and not isolated else {}
     spec = RunSpec(
         image=image,
-        command=_command(request, image),
+        command=start_command(request, image),
         environment={
             **base_environment(options, isolated),
             **request.get("Environment", {}),
@@ -81,10 +84,10 @@ def plan_job(request: Request, options: JobOptions, workspace: Workspace) -> Pla
         mounted_channels=folders_to_mount(channels, options.watch_channels, workspace.path),
         synced=list(_synced_folders(request)),
     )
-    return Plan(staged, workspace, spec)
+    return Plan(staged, workspace, spec, code_archive)
 
 
-def _command(request: Request, image: Image) -> list[str]:
+def start_command(request: Mapping[str, Any], image: Image) -> list[str]:
     algorithm = request["AlgorithmSpecification"]
     if "ContainerEntrypoint" in algorithm:
         return [*algorithm["ContainerEntrypoint"], *algorithm.get("ContainerArguments", ())]

@@ -7,9 +7,9 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from functools import partial
 
+from traingate.causes.diagnosis import Diagnosis
 from traingate.daemon.workspace import Workspace
 from traingate.errors import TraingateError
-from traingate.jobs.hosting.diagnosis import Diagnosis
 from traingate.jobs.hosting.server import Server, StartError
 from traingate.jobs.transform.client import Client, Halted
 from traingate.jobs.transform.instance import Instance

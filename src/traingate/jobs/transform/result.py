@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from traingate.jobs.hosting.diagnosis import Diagnosis
+from traingate.causes.diagnosis import Diagnosis
 from traingate.jobs.names import arn
 from traingate.jobs.validation import echoed
 from traingate.runner.results import Status

@@ -9,7 +9,7 @@ from sagemaker.core.resources import Endpoint, ProcessingJob, TransformJob
 from sagemaker.core.transformer import Transformer
 from sagemaker.core.utils.exceptions import FailedStatusError
 
-from traingate.jobs.hosting.diagnosis import StartError
+from traingate.jobs.hosting.start_error import StartError
 from traingate.sdk.adapting import adapt, transform_to_a_folder
 from traingate.sdk.common import print_warnings
 

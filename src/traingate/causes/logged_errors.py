@@ -1,0 +1,81 @@
+"""Find the errors in a log, and the one that ended the job."""
+
+import re
+from dataclasses import dataclass
+
+_ERRORS = (
+    # Under torchrun, each line of a traceback starts with its rank.
+    r"(?P<rank>\[\w+\]: )?Traceback \(most recent call last\):\n(?P<frames>(?:(?(rank)(?P=rank)) .*\n)*)(?P<python>.+)",
+    r"^(?:\S+: line \d+: +\d+ )?(?:Segmentation fault|Killed|Aborted|Illegal instruction|Bus error)"
+    r"(?: +\(core dumped\).*|  .*)?$",
+    r'^Exception in thread "main".*',
+    r"^panic: .*",
+    r"^(?:Error.*\n(?:.*\n){0,3}?)?Execution halted$",
+    r"^\S+: (?:line )?\d+: \S+: (?:command )?not found$",
+    r"^\S*python[\d.]*: (?:can't open file|No module named).*",
+    r"^(?:Syntax|Indentation)Error: .*",
+)
+_ERROR = re.compile("|".join(_ERRORS), re.MULTILINE)
+_OUTERMOST_FRAME = re.compile(r'\s*File "([^"]+)", line \d+, in <module>')
+_OF_A_CHILD = re.compile(r"\b(CalledProcessError|ChildFailedError)\b")
+_CHAIN_LINKS = ("direct cause of the following exception:", "another exception occurred:")
+# Our launcher and AWS's toolkit each repeat the last traceback, even one that the script got over.
+_LAUNCHERS_REPORT = re.compile(
+    r"^train: .* (exited with code|was killed by)|^.*Reporting training FAILURE|^.*failed \(exitcode: ",
+    re.MULTILINE,
+)
+_LAUNCHERS_CHATTER = re.compile(r"sagemaker-(training-toolkit|containers)\W+INFO|torch[./]distributed")
+_GOES_ON = re.compile(
+    r"(?i)\b(fall(s|ing)? ?back|(go|carry)(es|ing)? on|continu|ignor|skipp|retry|instead|without)"
+)
+_AFTER_AN_EXCEPTION = (None, 1, 255)
+_MOST_LINES_AFTER = 60  # Python flushes a buffered stdout after its traceback.
+_LINES_WITH_NO_ERROR = 3
+
+
+@dataclass(frozen=True)
+class LoggedError:
+    words: str
+    program: str | None
+    """The Python file at the top of its traceback."""
+    lines_after: tuple[str, ...]
+
+
+def last_error(log: str) -> LoggedError | None:
+    errors = list(_ERROR.finditer(log))
+    if not errors:
+        return None
+    last = errors[-1]
+    frame = _OUTERMOST_FRAME.match(last["frames"] or "")
+    after = tuple(filter(str.strip, log[last.end() :].splitlines()))
+    return LoggedError(" ".join((last["python"] or last[0]).split())[:500], frame and frame[1], after)
+
+
+def last_words(log: str, exit_code: int | None = None) -> tuple[str, str]:
+    """Return what the program said as it failed, and what its launcher then reported."""
+    found = list(_ERROR.finditer(log))
+    errors = [error for error in found if not _OF_A_CHILD.search(error["python"] or "")]
+    after_errors = errors[-1].end() if errors else 0
+    reports = [_LAUNCHERS_REPORT.search(log, after_errors), *found[::-1][:1]]
+    end = min((each.start() for each in reports if each and each.start() >= after_errors), default=len(log))
+    later = [
+        line
+        for line in log[after_errors:end].splitlines()
+        if line.strip() and not _LAUNCHERS_CHATTER.search(line)
+    ]
+    if not errors or _got_over(later, exit_code):
+        return "\n".join(later[-_LINES_WITH_NO_ERROR:]), log[end:]
+    first = len(errors) - 1
+    while first and log[: errors[first].start()].rstrip().endswith(_CHAIN_LINKS):
+        first -= 1
+    return "\n".join([log[errors[first].start() : after_errors], *later]), log[end:]
+
+
+def _got_over(later: list[str], exit_code: int | None) -> bool:
+    if not later:
+        return False
+    return (
+        exit_code not in _AFTER_AN_EXCEPTION
+        or len(later) > _MOST_LINES_AFTER
+        or bool(_GOES_ON.search(later[0]))
+    )
