@@ -1,4 +1,4 @@
-"""Whether this machine can run jobs. Each probe returns what it found, or raises what a job would meet."""
+"""Whether this machine can run jobs. Each function says what it found, or raises the error that a job would meet."""
 
 import io
 import secrets

@@ -52,9 +52,9 @@ def _is_major_change(name: str, old: str, new: str) -> bool:
     remedy="Put it back if users' scripts may import it, or announce the change.",
 )
 def test_packages(subject: Subject) -> str:
-    """Warns of Python packages that are gone or older, and of Debian packages that are gone. The key is the
-    name, with `:deb` after a Debian package's. The report's table also shows each framework that changed, and
-    each Python package that changed its major version."""
+    """Warns of each Python package that is gone or older than in the baseline, and of each Debian package that is
+    gone. The key is the package's name, with `:deb` after a Debian package's. The report's table also shows each
+    framework whose version changed, and each Python package whose major version did."""
     old, new = packages(baseline_of(subject)), packages(subject)
     if not old:
         raise NotApplicable("The baseline has no Python or Debian packages to compare.")
@@ -96,8 +96,9 @@ def _layout(archive: "ModelArchive") -> tuple[dict[str, str], dict[str, str]]:
     needs=[both_jobs],
 )
 def test_layout(subject: Subject) -> None:
-    """A model that is gone, or has changed its path or format, fails; any other file that is gone warns.
-    Numbers in names are ignored. The key is the path, with `#` for each number."""
+    """Compares the artifacts that the two images' jobs saved. It fails if one of the baseline's models is gone, or
+    has another path or format, and warns if any other file is gone. Numbers and hashes in names are ignored, as they
+    differ from run to run. The key is the path, with `#` for each of those."""
     (old_models, old_files), (new_models, new_files) = map(_layout, both_artifacts(subject))
     lost_models = {key: name for key, name in old_models.items() if key not in new_models}
     lost_files = {key: name for key, name in old_files.items() if key not in new_files}

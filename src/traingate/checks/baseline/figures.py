@@ -57,9 +57,12 @@ def _allowed_change(share: float, old: float, new: float) -> float:
     needs=[both_jobs],
 )
 def test_accuracy(subject: Subject) -> str:
-    """Compares MNIST's accuracy, or each of the policy's metrics that has just one of `min` and `max`, which
-    says what is better, or that has the word `accuracy` or `acc` in its name. A metric that is no longer a
-    number fails. With none declared, a logged `accuracy=` can only warn. The key is the metric's name."""
+    """Fails if a metric is worse than in the baseline's job by more than `thresholds.baseline_accuracy_drop`. By
+    default that allows 0.02, or 2% of a value above 1, and less for a value under 0.02. If the main job is
+    traingate's MNIST, the metric is its accuracy. Otherwise it is each of the policy's metrics whose better
+    direction is known: one with only a `min` or only a `max`, or with the word `accuracy` or `acc` in its name. Any
+    metric that is no longer logged as a number fails too. If the policy has no metrics, an `accuracy=` in the log is
+    compared, and can only warn. The key is the metric's name."""
     old_job, new_job = both_jobs(subject)
     guessed = has_own_job(subject) and not subject.policy.metrics
     findings, compared = [], []
@@ -113,8 +116,10 @@ def job_times(subject: Subject) -> tuple[float, float]:
     needs_alone=[job_times],
 )
 def test_time(subject: Subject) -> str:
-    """Each image runs the job with nothing beside it, and a slow run is repeated once. It warns beyond 1.5
-    times the baseline plus 5 s for noise."""
+    """Times the main job in each image, while the gate runs nothing else. By default it warns if this image takes
+    more than 1.5 times as long as the baseline, plus 5 s for noise (`thresholds.baseline_time_ratio` and
+    `thresholds.baseline_time_allowance_seconds`). A job that seems too slow is run once more, unless it is a probe
+    job, and the faster run counts."""
     old, new = job_times(subject)
     worse = _is_slower(subject, old, new)
     compare("baseline.time", "job time", f"{old:.1f} s", f"{new:.1f} s", worse=worse)
@@ -129,7 +134,8 @@ def test_time(subject: Subject) -> str:
     remedy="`docker history` shows which step grew. If that is meant, raise thresholds.baseline_size_ratio.",
 )
 def test_size(subject: Subject) -> str:
-    """Warns beyond 1.25 times the baseline."""
+    """Warns if the image's unpacked size is more than `thresholds.baseline_size_ratio` times the baseline's, which
+    is 1.25 by default."""
     old, new = measure(baseline_of(subject).image).size, measure(subject.image).size
     worse = new > old * subject.policy.thresholds.baseline_size_ratio
     compare("baseline.size", "image size", human_size(old), human_size(new), worse=worse)

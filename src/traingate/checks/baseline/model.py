@@ -153,11 +153,13 @@ def _faults_of_teams_command(subject: Subject) -> tuple[list[Finding], str]:
     needs=[moves],
 )
 def test_model(subject: Subject) -> str:
-    """What the baseline's job saved is loaded in both images and given the same input, since scikit-learn only
-    warns of a model from another release. With no job in the policy, that is MNIST's model in each framework that
-    both images have. Over 1% of the values must not differ by more than 0.1% of the largest, or 5% for 16-bit
-    weights. If the policy has `model.load`, it decides whether the old artifact loads. The key is the model's
-    path, or `model.load`."""
+    """Loads what the baseline's job saved in both images, and gives it the same input in each, since a library such
+    as scikit-learn loads a model of another release with only a warning. In script mode with no job in the policy,
+    that is the MNIST model of each framework that both images have, which must also keep to
+    `thresholds.mnist_accuracy`. The check fails if a model loads only in the baseline, or predicts otherwise here.
+    That means that over 1% of its output values differ by more than 0.1% of the largest, or by more than 5% for
+    16-bit weights. If the policy has `model.load`, that command decides whether the old artifact loads. The key is
+    the model's path, or `model.load`."""
     all_moves, has_command = moves(subject), bool(subject.policy.model.load)
     findings, logs = _faults_of_teams_command(subject) if has_command else ([], "")
     for move in all_moves:

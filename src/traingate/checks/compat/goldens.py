@@ -43,7 +43,9 @@ def _require_replayed(results: Sequence["Replay"], also: Sequence[Finding] = ())
     needs=[replays],
 )
 def test_bundled(subject: Subject) -> str:
-    """A golden that is known not to load, such as a Keras 3 file on Keras 2, is excused."""
+    """Replays the TensorFlow and Keras goldens that come with traingate, and fails if one does not load or does not
+    give its recorded outputs. A golden that is known not to load on the image's versions, such as a Keras 3 file on
+    Keras 2, is excused. The key is the golden's name. The check is skipped if the image has no TensorFlow."""
     require_framework(subject, TENSORFLOW)
     return _require_replayed(replays(subject)[0])
 
@@ -55,7 +57,8 @@ def test_bundled(subject: Subject) -> str:
     needs=[replays],
 )
 def test_goldens(subject: Subject) -> str:
-    """Every golden under the policy's `goldens` must load and give its recorded outputs. The key is its name."""
+    """Fails unless every golden that the policy lists under `goldens` loads in the image and gives its recorded
+    outputs. The key is the golden's name. The check is skipped if the policy lists none."""
     if not subject.policy.goldens:
         raise NotApplicable("The policy lists no goldens.")
     require_python_starts(subject, Failed)

@@ -38,8 +38,8 @@ def failing_job(subject: Subject) -> JobResult:
     needs=[failing_job],
 )
 def test_failure(subject: Subject) -> None:
-    """The script prints noise and raises. A job that does not fail is rejected; a reason that leaves the
-    error out is a warning."""
+    """In script mode, runs a probe job whose script prints many lines of noise and then raises an error. The check
+    fails if that job does not fail. It warns if the job's failure reason leaves out the script's error."""
     result = failing_job(subject)
     if result.succeeded:
         raise Failed(
@@ -61,11 +61,14 @@ def test_failure(subject: Subject) -> None:
     needs=[main_job, failing_job],
 )
 def test_exit_status(subject: Subject) -> None:
-    """Looks at every host of the main job and, in script mode, of a sound probe and a failing one. A failure
-    file beside exit 0 fails (key `failure-file`), unless it is empty (`empty-failure-file`). A traceback or a
-    crash in the main job's log warns (`logged-error`), and fails where the start script is seen to drop the
-    status of the program that it ended (`swallowed-error`). A start script that would drop it, had the program
-    failed, warns (`dropped-status`)."""
+    """The service reports Completed whenever `train` exits 0, so this looks for failures that such an exit hides. It
+    reads every host of the main job and, in script mode, of one sound and one failing probe job. It fails if a host
+    wrote a failure file and still exited 0 (key `failure-file`), and only warns if that file is empty
+    (`empty-failure-file`). It warns if the image's or the policy's own job completed with a traceback or a crash in
+    its log (`logged-error`), and fails if that error ended the trainer and the start script dropped the trainer's
+    exit status (`swallowed-error`). It also warns if AWS's toolkit exited 0 without writing its success file
+    (`no-success-file`) and, outside script mode, if the start script would drop the status of a trainer that failed
+    (`dropped-status`)."""
     origin, main, _ = main_job(subject)
     results = [main]
     if takes_probes(subject):

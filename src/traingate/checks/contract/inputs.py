@@ -75,10 +75,11 @@ def damaged_values(facts: dict[str, Any]) -> Iterator[str]:
     needs=[json_job, str_job],
 )
 def test_hyperparameters(subject: Subject) -> str:
-    """Sends spaces, quotes, `$`, Unicode, numbers, a boolean and a list: once JSON-encoded, as the framework
-    estimators do, and once as plain strings, as the generic Estimator does. The key is `json` or `str`. It warns
-    (`spelling:NAME`) of a hyperparameter in the policy that the job's script declares only in another case, or
-    with `-` for `_`."""
+    """In script mode, sends a probe job hyperparameters that hold spaces, quotes, `$`, Unicode, numbers, a boolean
+    and a list. They go once as JSON, as the SDK's framework estimators send them (key `json`), and once as plain
+    strings, as its generic Estimator does (`str`). The check fails if a value is lost or changed in the script's
+    arguments or in SM_HPS. It also warns if the policy names a hyperparameter that the job's script spells
+    otherwise, with other capitals or with `-` for `_` (`spelling:NAME`)."""
     misspelt = [
         finding(
             f"spelling:{name}",
@@ -129,7 +130,8 @@ def channel_job(subject: Subject) -> JobResult:
     needs=[channel_job],
 )
 def test_channels(subject: Subject) -> None:
-    """One job has a channel in each mode, and reads two epochs from the pipe. The key is the mode."""
+    """In script mode, runs a probe job that has one channel in each mode, and reads two epochs from the pipe. The
+    check fails if the script does not get a channel's data. The key is `File`, `FastFile` or `Pipe`."""
     seen = seen_by(channel_job(subject), "A job with a channel in each mode")
     faults = [
         finding(
@@ -176,6 +178,7 @@ def requirements_job(subject: Subject) -> JobResult:
     needs=[requirements_job],
 )
 def test_requirements(subject: Subject) -> None:
-    """The file names a wheel that travels with the script, so no index is needed."""
+    """In script mode, runs a probe job that comes with a requirements.txt, and fails if the script cannot import the
+    package that it names. That package is a wheel that is sent with the script, so no package index is needed."""
     if not seen_by(requirements_job(subject), "A job with a requirements.txt").get("installed"):
         raise Failed("The script could not import the package that its requirements.txt names.")

@@ -27,10 +27,11 @@ WHOLE_NUMBER = r"([-+.\w]*\w)"
     needs=[main_job],
 )
 def test_metrics(subject: Subject) -> str | None:
-    """Each metric in the policy must be captured as a number. A regex that misses or cuts a host's last value
-    warns. In script mode, what a probe prints to stdout and to stderr must be captured too. The key is the
-    metric's name, `probe_stdout` or `probe_stderr`. A validation metric of a job that never opened its validation
-    channel warns, under `unread:` and its name."""
+    """Applies the regex of each of the policy's metrics to the main job's log. It fails if a regex never captures a
+    number. It warns if one also captures something else, or misses or cuts short a host's last value. The key is the
+    metric's name. It also warns if the job reports a validation metric but never opened its validation channel
+    (`unread:NAME`). In script mode, it fails if what a probe job prints to stdout or to stderr does not reach the
+    log (`probe_stdout`, `probe_stderr`)."""
     declared = subject.policy.metrics
     findings = list(_lost_streams(subject)) if takes_probes(subject) else []
     if not declared:

@@ -17,8 +17,9 @@ from traingate.checks.evidence.probe_jobs import plain_probe, seen_by
     "job.network = true in the policy.",
 )
 def test_isolation(subject: Subject) -> None:
-    """Every job of the gate runs with no route out, so this reads their results. It fails if a script cannot
-    even start that way, and warns if the image's own job reaches for the network."""
+    """The gate's jobs have no route to the internet, so this runs no job of its own. It looks for a network error in
+    the log of a job that did not complete. It fails if that is the simplest probe job, as no script could then run,
+    and warns if it is the image's or the policy's own job. It is skipped if the policy sets `job.network`."""
     if subject.policy.job.network:
         raise NotApplicable("The policy allows a network.")
     jobs = [(plain_probe(subject), Failed)] if takes_probes(subject) else []
@@ -40,7 +41,9 @@ def test_isolation(subject: Subject) -> None:
     needs=[late_peer_job],
 )
 def test_late_peers(subject: Subject) -> None:
-    """The second of two hosts starts some seconds after the first one's script, and the two must reach each other."""
+    """In script mode, runs a probe job on two hosts, and starts the second a few seconds after the first one's
+    script has begun. The check fails unless the first host reaches the second and the job completes. It cannot be
+    made when the jobs run on the service."""
     result = late_peer_job(subject)
     for host in ("algo-1", "algo-2"):
         seen_by(result, f"A job whose second host starts {late_start_seconds(subject)} s late", host)

@@ -53,8 +53,10 @@ def stopped_job(subject: Subject) -> tuple[JobResult, Path]:
     needs=[stopped_job],
 )
 def test_sigterm(subject: Subject) -> None:
-    """Stops a script that saves a file a second after SIGTERM. A lost signal is a warning, and a failure once
-    the policy declares `spot` or `checkpoints`."""
+    """In script mode, stops a probe job whose script saves a file one second after it gets SIGTERM. If that file is
+    missing, the signal did not reach the script or the launcher did not wait for it. That is a warning, and a
+    failure if the policy sets `job.spot` or `job.checkpoints`. The check also fails if the job ends as Failed with
+    nothing saved."""
     result, _ = stopped_job(subject)
     facts = facts_of(result)
     if facts and facts.get("sigterm"):
@@ -114,10 +116,12 @@ def _lost_its_weights(subject: Subject, restarted: JobResult) -> bool:
     needs=[resumed_job, restarted_main_job],
 )
 def test_spot(subject: Subject) -> None:
-    """In script mode, a probe is stopped and started again. If the policy declares `spot` or `checkpoints`,
-    its job also runs again on what it left there, and must log `resume_pattern`, which the fresh run must not. It
-    must also stay within the limits of the policy's metrics, and not save constant weights. If it saves no model
-    the second time, that is a warning."""
+    """In script mode, a probe job is stopped and started again, and must find the checkpoint that it saved. If the
+    policy sets `job.spot` or `job.checkpoints`, the image's or the policy's own job must leave checkpoints too, and
+    is run again with them. That second run fails the check unless it completes, keeps within the limits of the
+    policy's metrics, saves weights that are not constant, and logs a match of `job.resume_pattern`. The first run
+    must not log such a match. Without that pattern, nothing shows that the job resumed, so it could not be checked.
+    If only the first run saves a model, that is a warning."""
     rules = subject.policy.job
     if takes_probes(subject):
         found = seen_by(resumed_job(subject), "The restarted job").get("checkpoint")

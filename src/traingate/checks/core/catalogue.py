@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from traingate.checks.core.subject import Subject
 
 CheckFunction = Callable[["Subject"], str | None]
-"""Passes by returning, at will with a note of what it measured. Otherwise it raises one of `outcomes`."""
+"""A check passes if it returns, and may return a note of what it measured. Otherwise it raises one of `outcomes`."""
 
 GROUPS = ("image", "contract", "training", "model", "serve", "compat", "gpu", "baseline")
 STARTS = "image.starts"
@@ -51,7 +51,7 @@ def check(
 ) -> Callable[[CheckFunction], CheckFunction]:
     """Make a `test_*(subject)` function a check. Its docstring goes into the reference.
 
-    `title` says what must hold. `needs` lists `@shared` work to start ahead of time, beside other checks'.
+    `title` says what must hold. `needs` lists `@shared` work to start early, while other checks' work runs.
     `needs_alone` is work that is timed, so it goes first and has the machine to itself.
     A policy can waive an `essential` check for a while, but cannot lower its severity.
     """

@@ -47,7 +47,7 @@ def takes_probes(subject: Subject) -> bool:
 
 
 def require_scripts_run(subject: Subject) -> None:
-    """Probes wait for the plainest one, so that a single fault is reported once and costs one job."""
+    """Probe jobs wait for the plainest one, so that a single fault is reported once and costs one job."""
     reasons = {
         "algorithm": "The image runs its own algorithm, not the scripts that it is sent.",
         "baked-program": "The image runs a program that is baked into it, not the scripts that it is sent.",

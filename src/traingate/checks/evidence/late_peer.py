@@ -1,4 +1,4 @@
-"""A probe on two hosts, one of which starts late."""
+"""A probe job on two hosts, one of which starts late."""
 
 from dataclasses import replace
 

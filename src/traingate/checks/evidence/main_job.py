@@ -71,11 +71,11 @@ def completed_main_job(subject: Subject) -> JobResult:
 
 
 def trained_main_job(subject: Subject) -> JobResult:
-    """What a probe saves says nothing of any model."""
+    """The completed main job, unless it is a probe job, which trains no model."""
     result = completed_main_job(subject)
     if main_job(subject).origin is Origin.PROBE:
         raise CouldNotCheck(
-            "Nothing was trained: only the contract was probed.",
+            "Nothing was trained: only probe jobs ran.",
             "Name a training script in the policy, as job.script.",
         )
     return result

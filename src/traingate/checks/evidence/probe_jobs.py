@@ -1,4 +1,4 @@
-"""Submit the probe script as a user's script, and read what it saw."""
+"""Run probe jobs: submit a probe as a user's script, and read what it saw."""
 
 import json
 import shutil
@@ -51,7 +51,7 @@ def run_probe_job(
 
 @shared
 def plain_probe(subject: Subject) -> JobResult:
-    """The least that a script could ask of an image."""
+    """The probe job that asks the least that a script could ask of an image."""
     return run_probe_job(subject, "probe", "plain", metrics=PROBE_METRICS)
 
 

@@ -55,8 +55,9 @@ def cuda_libraries(subject: Subject) -> dict[str, Any]:
     needs=[cuda_libraries],
 )
 def test_libraries(subject: Subject) -> str:
-    """Needs no GPU. The framework must be a CUDA build, and each library that it uses must load. The key
-    is the library's name."""
+    """Loads the CUDA libraries of a GPU image, for which it needs no GPU. It fails if the framework is built for the
+    CPU alone, or if a library that it uses does not load. The key is the library's name. If no CUDA library is found
+    to load, the verdict is undecided. The check is skipped if this is not a GPU image."""
     answer = cuda_libraries(subject)
     if "cpu_build" in answer:
         raise Failed(
@@ -104,8 +105,9 @@ def gpu_steps(subject: Subject) -> dict[str, Any]:
     essential=True,
 )
 def test_training(subject: Subject) -> str:
-    """Needs a GPU; without one, the verdict on a GPU image is undecided. Trains a small convolution, and asks
-    on which device the gradient was computed."""
+    """Trains a small convolution in TensorFlow or PyTorch, and fails if the gradient was not computed on the GPU or
+    the loss does not fall below 0.01. The verdict on a GPU image is undecided if the machine has no GPU, or the
+    image has neither framework. The check is skipped if this is not a GPU image."""
     steps = gpu_steps(subject)
     if "GPU:" not in steps["device"] and not steps["device"].startswith("cuda"):
         raise Failed(f"The container was given a GPU, but training ran on {steps['device']}.")

@@ -23,9 +23,10 @@ _MAX_LOOKED_UP = 50
     needs=[layer_scan],
 )
 def test_credentials(subject: Subject) -> str:
-    """Judges by content: keys, the tokens of well-known services, the login files of common tools, and
-    passwords in variables and URLs. A guess from context, or a key that may be harmless, is a warning. Each
-    credential has a key of its own: its kind, its place, and which one it is there."""
+    """Searches the content of every layer, the variables and the build history for keys, the tokens of well-known
+    services, the login files of common tools, and passwords in variables and URLs. A certain credential fails. One
+    that is only guessed from its context, or that may be harmless, is a warning. Each is a finding, whose key gives
+    its kind and its place, and tells it from others in that place."""
     survey = layer_scan(subject)
     if survey.credentials:
         with ImageFiles(subject.image) as files:
@@ -60,8 +61,8 @@ def _finding(found: Credential, *, deleted: bool) -> Finding:
     needs=[layer_scan],
 )
 def test_driver(subject: Subject) -> None:
-    """Warns of the driver's own libraries and kernel module. CUDA's `compat` and `stubs` folders are
-    allowed. The key is the file's path."""
+    """Warns if the image holds the NVIDIA driver's own libraries or its kernel module, which can clash with the
+    host's. Those in CUDA's `compat` and `stubs` folders are allowed. The key is the file's path."""
     if candidates := layer_scan(subject).driver_files:
         with ImageFiles(subject.image) as files:
             present = [path for path in sorted(set(candidates)) if files.stat(path)]
@@ -85,8 +86,9 @@ def baked_files(subject: Subject) -> list[str]:
     needs=[baked_files],
 )
 def test_mounts(subject: Subject) -> None:
-    """Warns of files under input, model, output and checkpoints in /opt/ml. Code in /opt/ml/code stays
-    visible. The key is the file's path."""
+    """Warns of each file, unless it is empty, that the image has under /opt/ml/input, /opt/ml/model, /opt/ml/output
+    or /opt/ml/checkpoints. The service mounts its own folders there, so a job would not see it. Code in /opt/ml/code
+    stays visible. The key is the file's path."""
     raise_findings(
         finding(path, f"The service's mounts will hide {path}.", harm=False) for path in baked_files(subject)
     )
@@ -99,8 +101,8 @@ def test_mounts(subject: Subject) -> None:
     "or raise image.max_size_mb.",
 )
 def test_size(subject: Subject) -> str:
-    """Compares `image.max_size_mb` with the unpacked size of the files in all layers, which is the same on
-    each of Docker's image stores."""
+    """Fails if the image is larger than the policy's `image.max_size_mb`, and is skipped if that is not set. It
+    counts the unpacked size of the files in all layers, which is the same on each of Docker's image stores."""
     size, budget = measure(subject.image).size, subject.policy.image.max_size_mb
     if budget is None:
         raise NotApplicable(f"The policy sets no image.max_size_mb. The image takes {human_size(size)}.")

@@ -43,8 +43,9 @@ def pip_check(subject: Subject) -> Completed:
     needs=[pip_check],
 )
 def test_pip_check(subject: Subject) -> str:
-    """Runs `pip check` in the image. Its complaints are warnings, as such images often train all the same. The
-    key is the package that complains. A Python that does not start warns too."""
+    """Runs `pip check` in the image. Each complaint is only a warning, as such images often train all the same. The
+    key is the package whose requirement is not met. The check also warns if the image's Python does not start, and
+    is skipped if there is no Python or no pip."""
     done = pip_check(subject)
     if done.timed_out:
         raise Inconclusive("`pip check` did not end in time.", "Raise thresholds.probe_seconds.")
@@ -64,9 +65,9 @@ def test_pip_check(subject: Subject) -> str:
     needs=[profile],
 )
 def test_labels(subject: Subject) -> str:
-    """Warns if a tag such as `2.15.1-gpu-py310` or `tf2.15`, or a label of AWS's or of `traingate build`,
-    names another Python or framework than the image has, or if a GPU image holds TensorFlow's CPU build.
-    The key is `python`, the framework or `gpu`."""
+    """Reads the versions of Python and of frameworks that the image claims, in a tag such as `2.15.1-gpu-py310` or
+    `tf2.15`, or in the labels that AWS or `traingate build` sets. It warns if the image does not have such a
+    version, or if a GPU image holds TensorFlow's CPU build. The key is `python`, the framework's name or `gpu`."""
     found = profile(subject)
     claims = claims_of(subject.image)
     installed = {**found.frameworks, **({"python": found.python.version} if found.python else {})}

@@ -16,9 +16,10 @@ from traingate.images.start.wrappers import INITS, name_of
     STARTS, "`train` can start", remedy="Make `docker run IMAGE train` start your program.", essential=True
 )
 def test_starts(subject: Subject) -> str:
-    """Follows the ENTRYPOINT, or `train` on PATH, through the image's files without running anything, so it
-    needs no shell and no Python. It names the cause: a missing program, script, interpreter, loader or user,
-    a mode, CRLF line ends, a missing #! line, or another architecture."""
+    """Follows the ENTRYPOINT, or else `train` on PATH, through the image's files. It runs nothing, so the image
+    needs no shell and no Python. It fails if a program, script, interpreter, dynamic loader or user is missing, if a
+    file's permissions are wrong, if a script has CRLF line ends or no #! line, or if a program is built for another
+    architecture. No job is run after such a failure."""
     try:
         steps = traced_start(subject)
     except StartFault as fault:
@@ -33,10 +34,11 @@ def test_starts(subject: Subject) -> str:
     "replace sagemaker-training's `train`, run `traingate build --onto IMAGE`.",
 )
 def test_signals(subject: Subject) -> None:
-    """Reads the start path for a shell-form ENTRYPOINT, a wrapper script with no `exec` or `trap`, and AWS's
-    toolkit. A barrier is a warning, and a failure once the policy declares `spot` or `checkpoints`. It also
-    warns of `tini` and of a STOPSIGNAL. In script mode, contract.sigterm sends a real signal instead. The keys are
-    `barrier`, `tini` and `stop-signal`."""
+    """Reads the programs that start `train`, and looks for one that would not pass SIGTERM on: a shell-form
+    ENTRYPOINT, a wrapper script with no `exec` or `trap`, or AWS's toolkit. That is a warning, and a failure if the
+    policy sets `job.spot` or `job.checkpoints` (key `barrier`). In script mode this is left to `contract.sigterm`,
+    which sends a real signal. The check also warns if the ENTRYPOINT is tini (`tini`), or the STOPSIGNAL is not
+    SIGTERM (`stop-signal`)."""
     if not (steps := start_path(subject)):
         raise NotApplicable(f"`train` cannot start ({STARTS}).", stopped_by=STARTS)
     barriers, findings = list(signal_barriers(steps)), []
@@ -61,7 +63,8 @@ def test_signals(subject: Subject) -> None:
     remedy="Drop the USER instruction, or confirm on the service that this user can save a model.",
 )
 def test_user(subject: Subject) -> None:
-    """AWS does not promise that another user may write /opt/ml/model, so any other USER is a warning."""
+    """Warns if the image's USER is not root, as AWS does not promise that any other user may write to
+    /opt/ml/model."""
     user = subject.image.user.partition(":")[0]
     if user not in ("", "0", "root"):
         raise Warned(

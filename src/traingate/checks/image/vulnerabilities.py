@@ -33,12 +33,13 @@ from traingate.verdict.records import Finding
     remedy=UPGRADE,
 )
 def test_vulnerabilities(subject: Subject) -> str:
-    """Reads the report of Grype, Trivy, osv-scanner or ECR that the policy's `[vulnerabilities]` names. What is
-    high or critical fails, unless the scan says that it has no fix. That, what has no rating and what is known
-    to be exploited warn. A package that is recorded as malicious fails. A scan that is of another image, stale,
-    incomplete or made with no database leaves the verdict undecided, and so does an SBOM of another image. The
-    key is the vulnerability's id, or `database-age`, `end-of-life` or `baseline-scan`.
-    [Vulnerabilities](vulnerabilities.md) has the rules."""
+    """Reads the report of Grype, Trivy, osv-scanner or ECR that the policy's `[vulnerabilities]` names, and is
+    skipped without that table. A vulnerability that is rated high or critical fails, and `vulnerabilities.fail_on`
+    moves that limit. It only warns if the scan says that it has no fix, or marks it as suppressed. One that has no
+    rating, or a lower one and a known exploit, warns too. A package that is recorded as malicious fails. The verdict
+    is undecided if the scan is stale, incomplete or made with no database, or if it or the SBOM is of another image.
+    The key is the vulnerability's id. Warnings about the scan itself have the keys `database-age`, `end-of-life` and
+    `baseline-scan`. [Vulnerabilities](vulnerabilities.md) has the rules."""
     rules, now = subject.policy.vulnerabilities, datetime.now(UTC)
     if rules is None:
         raise NotApplicable("The policy has no [vulnerabilities].")

@@ -20,8 +20,9 @@ _OF_OTHER_CHECKS = ("model.not-checked", "model.zero-weights", "serving.layout")
     needs=[artifact],
 )
 def test_files(subject: Subject) -> None:
-    """Each name or shell pattern in `model.files` must match a file or a folder that is not empty.
-    The key is that name."""
+    """Fails unless each name or shell pattern in the policy's `model.files` matches a file or a folder of the
+    artifact that is not empty. The key is the name as the policy writes it. The check is skipped if the policy lists
+    none."""
     if not subject.policy.model.files:
         raise NotApplicable("The policy expects no particular files.")
     archive = artifact(subject)
@@ -47,9 +48,10 @@ def test_files(subject: Subject) -> None:
     needs=[artifact],
 )
 def test_inspect(subject: Subject) -> None:
-    """An error, such as a truncated file or a NaN weight, fails; a warning warns. The key is the id that
-    `inspect` gives, with `:` and the path if it is about one file. With `model.load` in the policy, a pickle that
-    only names the team's own classes gets no warning."""
+    """Examines the artifact as `traingate inspect` does, without loading it. The check fails on what that command
+    calls an error, such as a truncated file or a NaN weight, and warns where it warns. The key is the id that
+    `inspect` gives, followed by `:PATH` if the finding is about one file. If the policy has `model.load`, a pickle
+    gets no warning merely for naming the team's own classes."""
     archive = artifact(subject)
     own_code = (
         {m.path for m in archive.models if m.imports and not m.odd_imports}
@@ -75,11 +77,13 @@ def test_inspect(subject: Subject) -> None:
     needs=[artifact],
 )
 def test_format(subject: Subject) -> str:
-    """Any other format is a warning, as nothing here shows that such a model works."""
+    """Warns if the artifact holds no model that traingate can read, or what may be a model in a format that it does
+    not know, as no other check then shows that this model works. If the policy has `model.load`, that command tests
+    such a model, and this check is skipped."""
     archive = artifact(subject)
     unknown = [found for found in archive.findings if found.id == "model.not-checked"]
     if subject.policy.model.load and (unknown or not archive.models):
-        raise NotApplicable("The policy's model.load speaks for this format.")
+        raise NotApplicable("The policy's model.load tests this model, whatever its format.")
     if unknown:
         possible = [f.member.name for f in saved_files(subject) if f.role is Role.MODEL]
         problem = f"Not checked, being in no model format that traingate reads: {some(possible)}."
@@ -98,8 +102,9 @@ def test_format(subject: Subject) -> str:
     needs=[artifact],
 )
 def test_servable(subject: Subject) -> None:
-    """TensorFlow Serving needs a SavedModel in a numbered folder; other frameworks' models are skipped. It is a
-    warning, as not every model is meant for an endpoint."""
+    """Warns if the artifact has a TensorFlow model that TensorFlow Serving could not serve, since it needs a sound
+    SavedModel in a numbered folder. This never fails, as not every model is meant for an endpoint. It is skipped for
+    other frameworks' models."""
     from traingate.artifacts.formats import FORMATS
 
     archive = artifact(subject)

@@ -82,11 +82,11 @@ def _why_untried(model: "Model", result: "LoadedModel | None") -> str:
     needs=[main_models],
 )
 def test_loads(subject: Subject) -> str:
-    """Loads each model with no network, and calls it on made-up input. A state dict, bare safetensors and
-    NumPy's files load as tensors. A model that cannot be tried, for want of its architecture, its input, its
-    framework or a class that its pickle names, could not be checked. Predictions that are NaN warn, as the
-    input may be to blame. The key is the model's path, after `nan:` for that warning. If the policy has
-    `model.load`, that command runs instead, and must exit 0."""
+    """Loads each saved model in the image, with no network, and calls it on made-up input. The check fails if a
+    model does not load, and the key is its path. Predictions that are NaN only warn (`nan:PATH`), as the input may
+    be to blame. A state dict, bare safetensors and NumPy's files are only loaded as tensors. A model could not be
+    checked if its architecture, its framework or a class that its pickle names is missing, or if no input can be
+    made up for it. If the policy has `model.load`, that command runs instead, and must exit 0."""
     if subject.policy.model.load:
         run_teams_command(subject, artifact(subject))
         return "model.load exited 0"

@@ -25,10 +25,11 @@ _SAVE_IT = "Save the model under /opt/ml/model. If one of these files is the mod
     needs=[saved_files],
 )
 def test_present(subject: Subject) -> str:
-    """The service reports Completed for a job that saves nothing. Logs, metrics, plots, code and files such
-    as `{}` are no model, but any other file is, however small. Settings or labels alone are a warning, and a
-    failure if the job also logged an error, left its trainer in the background or read no data. A scaler or
-    another preprocessor alone is a warning, unless `model.files` names it."""
+    """Fails if the main job completes and saves no model, which the service would report as Completed. Logs,
+    metrics, plots, code and files with no content, such as `{}`, do not count as a model. Any file that may be one
+    does, however small. An artifact with only settings, labels, data or training state gets a warning, and fails if
+    the job also logged an error, left its trainer running in the background or read no data. One with only a scaler
+    or another preprocessor gets a warning, unless the policy's `model.files` names that file."""
     result = trained_main_job(subject)
     causes = list(_causes(subject, result))
     if result.model_path is None:

@@ -65,8 +65,10 @@ def conversions(subject: Subject) -> dict[str, dict[str, Any]]:
     needs=[conversions],
 )
 def test_round_trip(subject: Subject) -> str:
-    """MNIST's model must keep its weights and predictions, bit for bit. For an image's own model, which may
-    never need this, changed weights or an error are a warning. The key is the model's path."""
+    """Turns each Keras model into bytes and back, in the image. In script mode it tries the MNIST model, and fails
+    unless the weights and the predictions stay the same, bit for bit. Otherwise it tries the main job's models,
+    which may never need this, so changed weights or an error are only a warning. The key is the model's path. The
+    check is skipped if the image has no TensorFlow."""
     findings, harm = [], takes_probes(subject)
     for path, found in conversions(subject).items():
         if error := found["round_trip"].get("error"):
@@ -86,8 +88,9 @@ def test_round_trip(subject: Subject) -> str:
     needs=[conversions],
 )
 def test_quantization(subject: Subject) -> str:
-    """Rounds the weights as `traingate export -q` does. Losing over one point of accuracy is a
-    warning, as training does not depend on it."""
+    """In a script-mode image with TensorFlow, rounds the MNIST model's weights to 8 bits, as `traingate export -q`
+    does. It warns if that cannot be done, or if the accuracy falls by more than `thresholds.quantization_loss` (one
+    percentage point by default). It never fails, as training does not depend on this."""
     one_host(TENSORFLOW).require_applies(subject)
     path, found = next((path, found["quantization"]) for path, found in conversions(subject).items())
     if error := found.get("error"):

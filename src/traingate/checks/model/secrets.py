@@ -20,9 +20,10 @@ from traingate.verdict.records import Finding
     needs=[saved_files],
 )
 def test_secrets(subject: Subject) -> str:
-    """Searches the artifact's small files for the generated passwords and tokens among the policy's variables and
-    hyperparameters, and for secrets with a form of their own, such as AWS keys. The key is the file's path, then
-    `:` and the setting's name or the kind of secret."""
+    """Searches the artifact's files of up to 4 MiB, except the models in formats that traingate reads. It fails if
+    one holds a secret with a known form, such as an AWS key. It also fails if one holds the value of one of the
+    policy's variables or hyperparameters that looks like a generated password or token. The key is the file's path,
+    then `:` and the kind of secret or the setting's name."""
     with reported_elsewhere():
         files = saved_files(subject)
     searched = {file.member.name: file.content for file in files if file.content}

@@ -158,11 +158,14 @@ def _original(subject: Subject, member: "Member") -> str | None:
     needs=[untrained_parts],
 )
 def test_weights(subject: Subject) -> str:
-    """One part that looks trained is enough, so a frozen backbone may lie beside a trained head. Weights that
-    are constant or copied, or biases that are all still 0, are a warning, and a failure once the policy names
-    `job.inputs`; one layer's biases only ever warn. So do a table with no rows, and PyTorch's layers that all
-    lie in their first range. Text whose numbers are all NaN fails. So does JSON that is cut short, which beside
-    a trained part is a warning. The key is `constant:`, `copied:`, `untrained:`, `nan:` or `cut:`, and the path."""
+    """Looks for signs that the saved model was never trained. One part that looks trained is enough, so a frozen
+    backbone may come with a trained head. Three signs are warnings, and failures if the policy names channels in
+    `job.inputs`: weights that are constant (key `constant:PATH`), a model that is a copy of a file in the image
+    (`copied:PATH`), and biases that are all still 0 in several layers (`untrained:PATH`). Four only ever warn: a
+    copy of one of the job's inputs (`copied:PATH`), and under `untrained:PATH`, a single layer's biases that are
+    still 0, a table with no rows, and PyTorch weights that all still lie in the range from which new layers draw
+    them. A text file fails if its numbers, other than 0, are all NaN (`nan:PATH`). JSON that is cut short fails too
+    (`cut:PATH`), but only warns if another part looks trained."""
     with reported_elsewhere():
         trained, findings = untrained_parts(subject)
     if not findings and any(found.id.startswith("model.") for found in artifact(subject).errors):

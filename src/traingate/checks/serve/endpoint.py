@@ -91,10 +91,13 @@ def answered_trial(subject: Subject) -> Trial:
     needs=[started],
 )
 def test_starts(subject: Subject) -> str:
-    """Runs if the policy has `[serve]`, or the image has a `serve` of its own. The artifact is read-only in
-    /opt/ml/model. With no policy, a server that may only lack a variable, the network or a GPU is a warning,
-    and one that fails on the artifact of our MNIST or our probe could not be checked. The key is the cause, such
-    as `loopback`, `other-port`, `read-only-model`, `missing-file`, `too-deep`, `missing-module` or `too-slow`."""
+    """Starts `serve` with the main job's artifact read-only in /opt/ml/model, and fails unless /ping passes. It is
+    skipped unless the policy has `[serve]` or the image has a `serve` of its own. Without `[serve]`, a server that
+    may only lack a variable, the network or a GPU gets a warning, and one that may only be unable to use the
+    artifact of MNIST or of a probe job could not be checked. The key names the cause. It is `cannot-start`,
+    `exited`, `loopback`, `other-port`, `bad-ping` or `too-slow`, or one of [the known causes](causes.md) of a
+    server's failure, such as `missing-module`, `missing-program`, `missing-library`, `missing-file`, `too-deep` or
+    `read-only-model`."""
     return f"ready in {started(subject).start_seconds:.1f} s"
 
 
@@ -105,11 +108,12 @@ def test_starts(subject: Subject) -> str:
     needs=[started],
 )
 def test_answers(subject: Subject) -> str:
-    """A ping can pass while the model fails to load, so the policy's `serve.request` is sent, twice. The answer
-    must come within 60 s, and match `serve.expect` or else not be empty. A status other than 200 and under 400
-    warns, and so does an answer that reads like an error, or holds NaN or no value, where nothing is expected.
-    So does a log that tells of a failed load, or has a traceback for the request. The keys are `no-answer`,
-    `status`, `expect`, `empty`, `not-200`, `doubtful` and `log`."""
+    """A server can pass its pings with no model loaded, so this sends it the policy's `serve.request`, and again if
+    the status was 200. It fails if no answer comes within 60 s (key `no-answer`), if the status is 400 or more
+    (`status`), or if the answer does not match `serve.expect` (`expect`). With no `serve.expect`, an empty answer
+    fails (`empty`), and one that reads like an error, or holds NaN or no value, warns (`doubtful`). It also warns of
+    any other status than 200 (`not-200`), and of a log that tells of a failed load or has a traceback for the
+    request (`log`). Without a `serve.request`, this could not be checked."""
     trial = running_trial(subject)
     if (body := sample_request(subject)) is None:
         raise CouldNotCheck(
@@ -139,9 +143,10 @@ def without_artifact(subject: Subject) -> Trial:
     needs=[without_artifact],
 )
 def test_uses_model(subject: Subject) -> str:
-    """Starts the server once more, with no artifact. If the request then gets the same answer, it shows nothing
-    about what was trained: that is a warning, and `serves` is not proven. Where answers differ from call to
-    call, any sound answer counts as the same."""
+    """Starts the server once more, with no artifact, and sends it the policy's `serve.request`. If it gives the same
+    answer as before, that answer shows nothing about what was trained: the check warns, and the claim `serves` is
+    not proven. For a server whose answers differ from call to call, any sound answer counts as the same. The check
+    is skipped if the policy names no request."""
     bare, trial = without_artifact(subject), started(subject)
     if bare.start_fault:
         return "with no artifact, it does not come up"

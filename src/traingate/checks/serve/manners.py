@@ -30,9 +30,9 @@ def _doubts(subject: Subject, trial: Trial) -> Iterator[tuple[str, str, str]]:
     needs=[started],
 )
 def test_contract(subject: Subject) -> None:
-    """Warns of a refused POST /ping, of a server that still runs 10 s after SIGTERM, and of a serving image whose
-    user is not root; `image.user` does that for the image under test. The keys are `post-ping`, `sigterm` and
-    `user`."""
+    """Warns if the server refuses POST /ping (key `post-ping`), or still runs 10 s after SIGTERM (`sigterm`). If the
+    policy names another image in `serve.image`, it also warns if that image's user is not root (`user`). The check
+    `image.user` does the same for the image under test."""
     with reported_elsewhere():
         trial = running_trial(subject)
     raise_findings((finding(*doubt, harm=False) for doubt in _doubts(subject, trial)), logs=trial.log)

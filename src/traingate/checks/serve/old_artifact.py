@@ -73,10 +73,11 @@ def _same_answer(subject: Subject, trial: Trial) -> str:
     needs=[old_artifact_here],
 )
 def test_baseline(subject: Subject) -> str:
-    """Serves what the baseline's job saved, and sends it the same request. If that fails, the baseline's own
-    `serve` is tried on it: only what the last release could do is held against this one. If the policy names
-    another image to serve, the image under test has no part in a failure, which is then a warning. It also warns
-    if the two images answer differently from that artifact, or the baseline had a `serve` and this image has none."""
+    """Serves the artifact of the baseline's job, and sends the policy's request if there is one. If that does not
+    work, the baseline's own `serve` is tried on the same artifact. The check fails if the baseline can serve it, and
+    is skipped if it cannot either. If the policy names another image in `serve.image`, a failure is only a warning,
+    as the image under test has no part in it. The check also warns if the two images give different answers from
+    that artifact, or if the baseline had a `serve` and this image has none."""
     trial, baseline = old_artifact_here(subject), baseline_of(subject)
     if not (fault := _fault(subject, trial)):
         return _same_answer(subject, trial) if trial.reply else "the server passes its pings on it"

@@ -32,7 +32,7 @@ def fault_of_reply(subject: Subject, trial: Trial) -> Finding | None:
         remedy = "Return the prediction in the body of the response."
         return finding("empty", f"The answer has status {reply.status}, and is empty.", remedy, harm=True)
     if reply.status != 200:
-        problem = f"The answer has status {reply.status}, and AWS says only what becomes of 200."
+        problem = f"The answer has status {reply.status}, and AWS documents only 200 as a success."
         return finding("not-200", problem, "Answer POST /invocations itself, with 200.", harm=False)
     if not expect and (doubt := doubt_about_answer(text)):
         problem = f"The answer has status 200, but {doubt}: {gist(text)}"

@@ -21,9 +21,11 @@ _NOT_FOR_TRAINING = re.compile(
     needs=[main_job],
 )
 def test_data(subject: Subject) -> str:
-    """Watches the main job for a file of each channel being opened. Opening none of the training data is a
-    warning, and a failure once the policy names `job.inputs`; a channel such as `validation` may stay shut.
-    Opening just one of its numbered parts warns. The key is `unread:` or `one-part:`, and the channel's name."""
+    """Watches which files of its channels the main job opens. If it opens none of its training data, that is a
+    warning, and a failure if the policy names channels in `job.inputs` (key `unread:CHANNEL`). The job need not open
+    a channel such as `validation`. If its training data is in numbered files and it opens only one, that is a
+    warning (`one-part:CHANNEL`). This could not be checked if the job has no channel, or if its reads cannot be
+    seen."""
     with reported_elsewhere():
         result = trained_main_job(subject)
     channels = data_channels(result)

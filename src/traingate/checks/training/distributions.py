@@ -120,8 +120,10 @@ def _rescore(subject: Subject, mode: Mode) -> str:
     needs=[partial(mnist_models, distributed(PARAMETER_SERVER))],
 )
 def test_parameter_server(subject: Subject) -> str:
-    """Both hosts must contribute steps. An image with TensorFlow and no launcher for this, such as one with plain
-    sagemaker-training, gets a warning, and fails if the policy's `job.distribution` asks for it."""
+    """In script mode, trains MNIST in TensorFlow on two hosts with parameter servers. The check fails unless the
+    saved model holds training steps from both hosts and reaches `thresholds.mnist_accuracy`. If the image has no
+    launcher for this, as with plain sagemaker-training, that is only a warning, unless the policy's
+    `job.distribution` asks for parameter servers."""
     return _train_together(subject, PARAMETER_SERVER)
 
 
@@ -132,8 +134,10 @@ def test_parameter_server(subject: Subject) -> str:
     needs=[partial(mnist_models, distributed(MIRRORED))],
 )
 def test_mirrored(subject: Subject) -> str:
-    """Both hosts must contribute steps, and end with the same weights. An image with no launcher for this is
-    treated as for parameter servers."""
+    """In script mode, trains MNIST in TensorFlow on two mirrored workers. The check fails unless both hosts take
+    training steps and end with the same weights, and the model reaches `thresholds.mnist_accuracy`. If the image has
+    no launcher for this, that is only a warning, unless the policy's `job.distribution` asks for mirrored
+    workers."""
     return _train_together(subject, MIRRORED)
 
 
@@ -145,9 +149,11 @@ def test_mirrored(subject: Subject) -> str:
     needs=[partial(mnist_models, distributed(TORCHRUN))],
 )
 def test_torchrun(subject: Subject) -> str:
-    """The world must have two ranks, one on each host. Each sees only half of the ten digits, so the accuracy
-    shows that both contributed. An image with no launcher for this is skipped, and one whose torchrun is too old
-    for its Python gets a warning. Both fail if the policy's `job.distribution` asks for it."""
+    """In script mode, trains MNIST in PyTorch with two ranks, one on each host. Each rank sees only half of the ten
+    digits, so the model reaches `thresholds.mnist_accuracy` only if both contribute. Too few ranks or too low an
+    accuracy fails, and too many ranks warn. An image with no launcher for this is skipped, and one whose torchrun is
+    too old for its Python gets a warning. Both of those fail if the policy's `job.distribution` asks for
+    torchrun."""
     return _train_together(subject, TORCHRUN)
 
 
@@ -159,7 +165,8 @@ def test_torchrun(subject: Subject) -> str:
     needs=[distributed(MPI)],
 )
 def test_mpi(subject: Subject) -> str:
-    """The world must have four ranks, two on each host, and each sees only a quarter of the digits. An image
-    without Open MPI, mpi4py or a launcher for them is skipped, unless the policy's `job.distribution` asks for
-    it. AWS's toolkit sleeps for a minute in this job."""
+    """In script mode, trains MNIST with four MPI ranks, two on each host. Each rank sees only a quarter of the
+    digits, and the model must reach `thresholds.mnist_accuracy`. Too few ranks fail, and too many warn. An image
+    that lacks Open MPI, mpi4py, NumPy or a launcher for MPI is skipped, unless the policy's `job.distribution` asks
+    for MPI. With AWS's toolkit this job is slow, as the toolkit sleeps for a minute."""
     return _train_together(subject, MPI)

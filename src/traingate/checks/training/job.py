@@ -35,10 +35,13 @@ _TRAINING_PROGRAM = re.compile(r"(?i)(.*train.*|(.*[_-])?(fit|fine[_-]?tune)([_-
     essential=True,
 )
 def test_job(subject: Subject) -> str:
-    """Runs the policy's job. Without one, a script-mode image gets a probe, and MNIST if it has a framework;
-    any other image gets the default job. If that one exits with an error or runs out of time, the verdict is
-    undecided, as the image may only need its own data. Where only a probe ran, this could not be checked.
-    It warns if the job ran our script while the image's CMD names a training program of its own."""
+    """Runs the policy's job. If the policy describes none, a script-mode image gets a probe job, and then MNIST if
+    it has a framework; any other image gets the default job. The check fails if the job does not complete, and names
+    the [likely cause](causes.md) where it knows one. The verdict is undecided instead in three cases: the default
+    job exited with an error or ran out of time, and may only need its own data; a GPU image's own job got no GPU; or
+    a SIGKILL, SIGTERM, SIGINT or SIGHUP that traingate did not send ended the job, with no other error in its log.
+    If only a probe job ran, nothing was trained, so this could not be checked. It warns if the job ran traingate's
+    script while the image's CMD names a training program, unless the policy sets `image.kind`."""
     if takes_probes(subject):
         _require_probe_ran(subject)
     origin, result, _ = main_job(subject)

@@ -26,9 +26,10 @@ _LEARNERS = [each for each in FRAMEWORKS if each.mnist]
     needs=[partial(mnist_models, one_host(each)) for each in _LEARNERS],
 )
 def test_mnist(subject: Subject) -> str:
-    """Trains in each of TensorFlow, PyTorch, transformers, XGBoost and scikit-learn that the image has. What is
-    saved is loaded in the image and tried on 1,000 held-out digits. The key is the model's path, or the
-    framework's name if there is no model to try."""
+    """In script mode, trains MNIST in each of TensorFlow, PyTorch, transformers, XGBoost and scikit-learn that the
+    image has. Each saved model is then loaded in the image and tried on 1,000 held-out digits. The check fails if a
+    job does not complete, or a model does not load or scores under `thresholds.mnist_accuracy` (90% by default). The
+    key is the model's path, or the framework's name if there is no model to try."""
     leading_framework(subject)
     notes, logs = [], []
     findings: list[Finding] = []
@@ -58,7 +59,9 @@ def _two_host_models(subject: Subject) -> list["LoadedModel"]:
     needs=[_two_host_models],
 )
 def test_two_hosts(subject: Subject) -> str:
-    """The script of the image's leading framework runs on both hosts, and the first saves its model. For
-    TensorFlow that is a graph-mode script and a checkpoint."""
+    """In script mode, runs an MNIST script on two hosts that each train by themselves, and only the first saves its
+    model. The check fails as `training.mnist` does. It uses one framework: the first in that check's list that the
+    image has, or the baseline's if the image has that one too. For TensorFlow, the script runs in graph mode and
+    saves a checkpoint."""
     require_completed(two_hosts(leading_framework(subject))(subject), "MNIST in two-hosts mode")
     return require_accuracy(subject, _two_host_models(subject))

@@ -27,8 +27,10 @@ from traingate.checks.training.distributions import require_cooperation
     needs=[late_peer_job],
 )
 def test_clashes(subject: Subject) -> str:
-    """Looks at each job of this run that had several hosts. A clash in the model fails, and one in the output
-    data warns. The key is `model:` or `output:`, and the path."""
+    """The service merges what all hosts saved into one archive, so this looks in the gate's jobs with several hosts
+    for a path to which two hosts wrote different content. Such a clash fails if it is in the model (key
+    `model:PATH`), and warns if it is in the output data (`output:PATH`). The check is skipped if no job has several
+    hosts, and cannot be made when the jobs run on the service."""
     results = [completed_main_job(subject)] if has_own_job(subject) and subject.policy.job.hosts > 1 else []
     if takes_probes(subject):
         results.append(late_peer_job(subject))

@@ -15,9 +15,11 @@ from traingate.checks.evidence.main_log import LOSS, main_notes
     needs=[main_job],
 )
 def test_thresholds(subject: Subject) -> str:
-    """Compares each host's last value, as it was printed, with the metric's `min` and `max`. A declared metric
-    or a logged `loss` that ends as NaN or infinity fails; after the default job, which may only need its own
-    data, such a loss leaves the verdict undecided. The key is the metric's name."""
+    """Fails if the last value that a host of the main job printed for a metric is below the policy's `min` or above
+    its `max`. It also fails if one of the policy's metrics, or a `loss` in the log, ends as NaN or infinity. If the
+    policy has neither a job nor metrics, such a loss leaves the verdict undecided, as the image may only need its
+    own data. The key is the metric's name, or `loss`. The check is skipped if the policy sets no limit and nothing
+    else is wrong."""
     policy = subject.policy
     limited = [name for name, rules in policy.metrics.items() if (rules.min, rules.max) != (None, None)]
     nothing_to_judge = NotApplicable("The policy sets no limit on a metric.")
