@@ -12,27 +12,33 @@ class ExitStatus(IntEnum):
 
 
 class TraingateError(Exception):
-    """The job failed, the artifact is broken or the image is refused; also the base of the others."""
+    """The base of traingate's errors.
 
-    exit_status = ExitStatus.FAILED
+    By itself it means that the job failed, the artifact is broken or the image is refused.
+    """
+
+    exit_status: ExitStatus = ExitStatus.FAILED
+    """The integer that the command line exits with on this error. It is 1 unless a subclass says otherwise."""
 
     def __init__(self, problem: str, remedy: str = "") -> None:
         super().__init__(problem, remedy)
-        self.problem = problem
-        self.remedy = remedy
+        self.problem: str = problem
+        """What is wrong."""
+        self.remedy: str = remedy
+        """What to do about it. It may be empty."""
 
     def __str__(self) -> str:
         return f"{self.problem}\n{self.remedy}" if self.remedy else self.problem
 
 
 class UsageError(TraingateError):
-    """The arguments, the configuration or the request are wrong."""
+    """The arguments, the configuration or the request are wrong. The exit status is 2."""
 
     exit_status = ExitStatus.USAGE
 
 
 class UndecidedError(TraingateError):
-    """Something that the answer depends on is missing, so there is no answer."""
+    """Something that the answer depends on is missing, so there is no answer. The exit status is 3."""
 
     exit_status = ExitStatus.UNDECIDED
 

@@ -36,37 +36,44 @@ class ModelArchive:
     """
 
     def __init__(self, location: str | os.PathLike[str], *, limits: Limits | None = None) -> None:
-        self.location = archive_in(os.fspath(location))
+        self.location: str = archive_in(os.fspath(location))
+        """The path or URI of what was examined."""
         source, limits = open_source(self.location), limits or Limits()
         with Workspace() as scratch:
             examined = examine(source, scratch.path, limits)
         self._examined = examined
         self._contents = Contents(self.location, source, examined, limits)
         self.members: list[Member] = examined.members
+        """Every file, folder and link in the artifact."""
         self.models: list[Model] = examined.models
+        """Every model that was found, including earlier checkpoints."""
         self.findings: list[Finding] = examined.findings
+        """The errors and warnings about the archive and its models."""
         self.unchecked: list[str] = examined.unchecked
-        """The files that are part of no model in a format that we read."""
+        """The files that are part of no model in a format that traingate reads."""
         self.companions: dict[str, str] = {name: role.value for name, role in examined.companions.items()}
         """Those of `unchecked` that were read and are no model, each with what it holds instead."""
         self.servable: bool = examined.servable
-        """The server for its models' format would find one here, and nothing is wrong with it."""
+        """Whether the server for its models' format would find a model here, with nothing wrong with it."""
 
     @property
     def names(self) -> list[str]:
+        """The path of each member."""
         return [member.name for member in self.members]
 
     @property
     def errors(self) -> list[Finding]:
+        """The findings whose severity is `error`."""
         return [found for found in self.findings if found.severity == "error"]
 
     @property
     def warnings(self) -> list[Finding]:
+        """The findings whose severity is `warning`."""
         return [found for found in self.findings if found.severity == "warning"]
 
     @property
     def sound(self) -> bool:
-        """At least one model was checked in full and left no doubt, and there is no error."""
+        """Whether at least one model was checked in full and left no doubt, and there is no error."""
         in_part = {
             found.path for found in self.findings if found.id in ("model.not-checked", "model.may-not-load")
         }
@@ -82,7 +89,7 @@ class ModelArchive:
         return any(f"{names.comparable(held)}/".startswith(f"{wanted}/") for held in self.names)
 
     def require(self, *patterns: str) -> None:
-        """Fail unless each name, or shell pattern, matches a member."""
+        """Raise an AssertionError unless each name, or shell pattern, matches a member."""
         __tracebackhide__ = True
         missing = [
             p for p in patterns if p not in self and not fnmatch.filter(self.names, names.normalise(p))
@@ -110,6 +117,10 @@ class ModelArchive:
         raise NotInArchiveError(f"{self.location} holds {problem}.", self.listing())
 
     def read(self, name: str) -> bytes:
+        """Return the content of one file.
+
+        If there is no such file, raise an AssertionError that lists what is there.
+        """
         __tracebackhide__ = True
         stored = {names.comparable(held): held for held in self._examined.digests}.get(names.comparable(name))
         if stored is None:
@@ -157,7 +168,7 @@ class ModelArchive:
         }
 
     def listing(self) -> str:
-        """The members, models and findings as plain text, for a failure message."""
+        """Return the members, models and findings as plain text, for a failure message."""
         files = [member for member in self.members if member.type != "directory"]
         lines = ["It holds:" if files else "It holds no files."]
         lines += [
@@ -168,7 +179,7 @@ class ModelArchive:
         return printable("\n".join([*lines, *map(str, self.findings[:_LISTED])]))
 
     def to_dict(self) -> dict[str, Any]:
-        """What `traingate inspect --json` prints."""
+        """Return the document that `traingate inspect --json` prints."""
         return {
             "format": JSON_FORMAT,
             "location": self.location,

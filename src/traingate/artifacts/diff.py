@@ -13,19 +13,28 @@ _VALUES_AT_ONCE = 2**21
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ArchiveDiff:
-    """True if anything differs. A weight is named MODEL_PATH:WEIGHT_NAME."""
+    """How two artifacts differ. `ModelArchive.diff` returns one.
+
+    It is true if anything differs. A weight is named `MODEL_PATH:WEIGHT_NAME`.
+    """
 
     added: list[str]
+    """The files and links that only the other artifact has."""
     removed: list[str]
+    """The files and links that the other artifact lacks."""
     changed: list[str]
+    """The files and links that both have, with different content or targets."""
     shapes: dict[str, tuple[Shape | None, Shape | None]]
-    """Before and after, for each weight whose shape differs; None on the side that lacks it."""
+    """The shapes before and after, for each weight whose shape differs; None on the side that lacks it."""
     differences: dict[str, float]
     """The largest absolute difference in each weight that has one shape on both sides."""
 
     @property
     def largest_difference(self) -> float | None:
-        """None if no weight could be compared, so that no bound holds by default."""
+        """The largest of `differences`.
+
+        It is None if no weight could be compared, so that no bound holds by default.
+        """
         return max(self.differences.values(), default=None)
 
     def __bool__(self) -> bool:

@@ -92,10 +92,16 @@ CATALOGUE: dict[str, tuple[Severity, str]] = {
 
 @dataclass(frozen=True, repr=False)
 class Finding:
+    """One thing that is wrong with an artifact. `ModelArchive.findings` holds them."""
+
     id: str
+    """The kind of problem, such as `archive.corrupt` or `model.non-finite`."""
     severity: Severity
+    """Whether the artifact is broken, or only doubtful."""
     problem: str
+    """What is wrong."""
     remedy: str
+    """What to do about it."""
     path: str | None = None
     """The member or model that it is about; None for the whole archive."""
 

@@ -24,26 +24,44 @@ class File:
 
 @dataclass(frozen=True)
 class Weight:
+    """The facts about one stored tensor.
+
+    `Model.weights` holds them, and `ModelArchive.weights` gives the values.
+    """
+
     name: str
+    """The tensor's name within its model."""
     shape: tuple[int, ...]
+    """The length of each dimension; empty for a scalar."""
     dtype: str
+    """The type of its elements, such as `float32`."""
     optimizer: bool = False
-    """It is the optimizer's state or other bookkeeping of training, not a parameter."""
+    """Whether it is the optimizer's state or other bookkeeping of training, and not a parameter."""
     constant: float | None = field(default=None, compare=False)
-    """The one finite value that every element has. None if they differ, were not read or are none."""
+    """The one finite value that every element has.
+
+    None if the elements differ, were not read or do not exist.
+    """
     tied_to: str | None = None
     """The weight whose stored values this one shares, and under whose name they are counted."""
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
 
 @dataclass(frozen=True)
 class TensorSpec:
+    """The type and shape of a tensor, as a `Signature` or `LoadedModel.tensors` gives them."""
+
     dtype: str
+    """The type of its elements, such as `float32`."""
     shape: tuple[int | None, ...] | None
-    """None for an unknown rank, and None within it for a size that is left open."""
+    """The length of each dimension, with None for one that is left open.
+
+    It is None itself if the rank is unknown.
+    """
 
     def __str__(self) -> str:
         sizes = ["..."] if self.shape is None else ["?" if size is None else str(size) for size in self.shape]
@@ -52,20 +70,34 @@ class TensorSpec:
 
 @dataclass(frozen=True)
 class Signature:
+    """One way to call a model. `Model.signatures` holds them."""
+
     inputs: Mapping[str, TensorSpec]
+    """The tensors that the call takes, by name."""
     outputs: Mapping[str, TensorSpec]
+    """The tensors that the call returns, by name."""
 
 
 @dataclass(frozen=True, repr=False)
 class Model:
+    """One model in an artifact, as read without its framework. `ModelArchive.model` returns one."""
+
     path: str
-    """A file, a checkpoint's prefix, or the folder of a SavedModel or Hugging Face model ("." for the root)."""
+    """Its place in the artifact: a file, a checkpoint's prefix, or the folder of a SavedModel or Hugging Face
+    model ("." for the root).
+    """
     kind: str
+    """The format, such as `savedmodel`, `keras`, `torch` or `onnx`."""
     files: tuple[str, ...] = ()
+    """The paths of the files that make up the model."""
     versions: Mapping[str, str] = field(default_factory=dict)
-    """What wrote it, as far as it says, such as `keras`, `scikit-learn` or `onnx-opset`."""
+    """The versions of what wrote the model, as far as it says, under keys such as `keras`, `scikit-learn` or
+    `onnx-opset`.
+    """
     signatures: Mapping[str, Signature] = field(default_factory=dict)
+    """The ways to call the model, by name. It is empty if the format records none."""
     weights: tuple[Weight, ...] = ()
+    """The tensors that the model stores, including the optimizer's."""
     has_architecture: bool = True
     """False for weights that need the program that built the model."""
     inside: str | None = None
@@ -75,6 +107,7 @@ class Model:
 
     @property
     def parameters(self) -> int:
+        """The number of values in the weights, without the optimizer's, and with tied weights counted once."""
         return sum(weight.size for weight in self.weights if not (weight.optimizer or weight.tied_to))
 
     @property
@@ -83,10 +116,13 @@ class Model:
         return odd_imports(self.imports)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the model's facts as data that is ready for JSON."""
         return {"path": self.path, "kind": self.kind, "parameters": self.parameters, **asdict(self)}
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        """Rebuild a model's facts from what `to_dict` returned."""
+
         def specs(named: Mapping[str, Any]) -> dict[str, TensorSpec]:
             return {
                 name: TensorSpec(spec["dtype"], None if spec["shape"] is None else tuple(spec["shape"]))

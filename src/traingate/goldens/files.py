@@ -49,30 +49,44 @@ _XLA = {"modules": [{"version": int, "stablehlo": str, "mlir": [str]}], "graph":
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Golden:
+    """A model with recorded inputs and outputs.
+
+    `read_golden`, `find_goldens` and `record_goldens` make them.
+    """
+
     path: Path
+    """Where the .tfgolden file is."""
     content: Mapping[str, Any]
+    """The file's whole JSON document."""
     bundled: bool = False
-    """Came from `bundled_goldens`. The same file, named by a user, is held to a user's standard."""
+    """Whether it came from `bundled_goldens`. Only then can a failure to load it be a known break."""
 
     @property
     def name(self) -> str:
+        """The name that it was recorded under, which begins each message about its replay."""
         return str(self.content["name"])
 
     @property
     def kind(self) -> str:
+        """The model's format, such as `savedmodel` or `onnx`."""
         return str(self.content["kind"])
 
     @property
     def versions(self) -> dict[str, str]:
-        """Of the image that recorded it, but of the libraries that wrote the model where they differ."""
+        """The versions in the image that recorded it.
+
+        Where other versions wrote the model, those take their place.
+        """
         return {**self.content["versions"], **self.content["saved_by"]}
 
     @cached_property
     def inputs(self) -> Any:
+        """The array, or tree of arrays, that the model is called with."""
         return tree_from_json(self.content["inputs"])
 
     @cached_property
     def outputs(self) -> Any:
+        """The array, or tree of arrays, that a replay must give again."""
         return tree_from_json(self.content["outputs"])
 
     def __repr__(self) -> str:
@@ -80,6 +94,7 @@ class Golden:
 
 
 def read_golden(path: str | os.PathLike[str]) -> Golden:
+    """Read one .tfgolden file. One that is missing, damaged or from a newer release raises UsageError."""
     file = Path(path)
     if not file.is_file():
         raise UsageError(f"{file} is not a file.", f"Name a {SUFFIX} file made by `traingate golden record`.")
@@ -122,6 +137,7 @@ def is_golden(path: Path) -> bool:
 
 
 def bundled_goldens() -> list[Golden]:
+    """Return the goldens that ship with traingate."""
     return [replace(golden, bundled=True) for golden in find_goldens([RESOURCES_DIR / "goldens"])]
 
 

@@ -30,7 +30,10 @@ _MOUNT = "/.traingate/sources"
 def record_goldens(
     image: str, recordings: Sequence[Recording], *, overwrite: bool = False, timeout: float = 600
 ) -> list[Golden]:
-    """Write all of the goldens, or none."""
+    """Make a golden of each recording in the image, and check that it replays there.
+
+    Write all of them, or none.
+    """
     today = datetime.datetime.now(datetime.UTC).date().isoformat()
     paths = [_path_for(recording, today) for recording in recordings]
     _check_free(paths, overwrite)

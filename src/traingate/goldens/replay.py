@@ -22,21 +22,28 @@ _SENT = ("kind", "model", "model_path", "call", "imports", "inputs", "files")
 
 @dataclass(frozen=True)
 class Replay:
+    """What came of running one golden in an image. `replay_goldens` makes them."""
+
     golden: Golden
+    """The golden that was run."""
     outcome: ReplayOutcome
+    """How the replay ended. `does-not-load` also covers a model that loads but does not run."""
     problem: str = ""
+    """What went wrong. It is empty if the golden passed."""
     remedy: str = ""
+    """What to do about the problem."""
     runtime: Mapping[str, str] = field(default_factory=dict)
     """The versions of the image's frameworks that loaded it."""
     _computed: bool = field(default=False, repr=False)
 
     @property
     def passed(self) -> bool:
+        """Whether the model gave the recorded outputs, within the golden's tolerances."""
         return self.outcome == "passed"
 
     @property
     def known_break(self) -> str:
-        """Why this failure of a bundled golden is no fault of the image; else empty."""
+        """Why this failure of a bundled golden is no fault of the image. In any other case it is empty."""
         return known_break(self.golden, self.runtime) if self.outcome == "does-not-load" else ""
 
 
@@ -48,7 +55,10 @@ def replay_goldens(
     gpus: bool = False,
     environment: Mapping[str, str] | None = None,
 ) -> list[Replay]:
-    """Return a result for each golden, in order. After a crash the rest get a new container."""
+    """Run the goldens in the image, and return a result for each, in order.
+
+    After a crash the rest get a new container.
+    """
     return replay_each(image, goldens, timeout=timeout, gpus=gpus, environment=environment)
 
 

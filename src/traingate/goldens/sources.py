@@ -24,23 +24,38 @@ _CALL_KEYS_OF = {"savedmodel": {"signature", "function"}, "checkpoint": {"input_
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Recording:
-    """The options of `traingate golden record`. `inputs` and `expected` are arrays, or trees of them."""
+    """What `record_goldens` is to record. The fields are the options of `traingate golden record`."""
 
     source: str | os.PathLike[str]
+    """A model.tar.gz, a saved model, or a .py script that builds a model."""
     output: str | os.PathLike[str] = "goldens"
+    """The folder to write the golden in, or the path of a .tfgolden file."""
     name: str | None = None
+    """The golden's name; by default it is taken from the output file or else from the source."""
     kind: str | None = None
+    """The format in which to save a script's model, or of the model to take from an archive."""
     model: str | None = None
+    """The path of the model to take from an archive that holds several."""
     builder: str = "build"
+    """The name of the script's function that builds the model."""
     inputs: Any = None
+    """An array, or a tree of arrays, to call the model with; by default the script's, or made-up ones."""
     expected: Any = None
+    """Outputs that are known from earlier, to be stored in place of those that the model gives now."""
     signature: str | None = None
+    """The signature through which to call a SavedModel; by default `serving_default`."""
     function: str | None = None
+    """A SavedModel's function to call in place of a signature."""
     input_tensor: str | None = None
+    """The tensor to feed in a checkpoint's graph; by default `x:0`."""
     output_tensor: str | None = None
+    """The tensor to fetch from a checkpoint's graph; by default `y:0`."""
     imports: Sequence[str] = ()
+    """Modules of the image to import before each load, such as those that register custom layers."""
     atol: float = 1e-5
+    """The absolute tolerance with which a replay compares the outputs."""
     rtol: float = 1e-4
+    """The relative tolerance with which a replay compares the outputs."""
 
     def __post_init__(self) -> None:
         if not (is_tolerance(self.atol) and is_tolerance(self.rtol)):
@@ -54,10 +69,15 @@ class Recording:
 
     @property
     def is_script(self) -> bool:
+        """Whether the source is a .py file."""
         return os.fspath(self.source).endswith(".py")
 
     @property
     def label(self) -> str:
+        """`name`, or else a name made from the source's.
+
+        In an output folder, the file's name begins with it.
+        """
         stem = re.sub(r"(\.tar)?\.[^.]*$", "", Path(os.path.abspath(self.source)).name)
         return self.name or re.sub(r"[^\w.+-]", "-", stem).lstrip(".-")[:100] or "model"
 

@@ -1,4 +1,4 @@
-"""What a training job did."""
+"""What a training job and each of its hosts did."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,39 +18,60 @@ ArchiveName = Literal["model", "output"]
 
 @dataclass(frozen=True)
 class Clash:
-    """Hosts wrote different content to one path. The archive holds the first host's."""
+    """Hosts wrote different content to one path, and the archive holds the first host's.
+
+    `JobResult.clashes` lists them.
+    """
 
     archive: ArchiveName
+    """Whether the path is in model.tar.gz or in output.tar.gz."""
     path: str
+    """The path inside that archive."""
     hosts: tuple[str, ...]
+    """The names of the hosts that wrote it."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class JobResult:
+    """How a training job ended, and what it left. `run_job` and `TrainingJob.wait` return one."""
+
     name: str
+    """The job's TrainingJobName."""
     request: Mapping[str, Any]
+    """The CreateTrainingJob request, with its defaults filled in."""
     image_id: str
+    """The id of the image that the job ran in."""
     status: Status
+    """The job's final TrainingJobStatus."""
     secondary_status: str
-    """Completed, Failed, Stopped or MaxRuntimeExceeded."""
+    """`Completed`, `Failed`, `Stopped` or `MaxRuntimeExceeded`."""
     failure_reason: str | None = None
+    """The job's FailureReason, or None if it has none."""
     diagnosis: Diagnosis | None = None
     """The known cause that fits a failure. Its text is among the `warnings` too."""
     started: datetime
+    """When the job began."""
     ended: datetime
+    """When the job ended."""
     command: tuple[str, ...] = ()
     """The exact argument list that each container was started with."""
     hosts: tuple[HostResult, ...] = ()
-    """The last attempt's hosts."""
+    """How each host ended. After an interruption, these are the hosts of the last attempt."""
     interrupted_attempts: tuple[tuple[HostResult, ...], ...] = ()
+    """The hosts of each earlier attempt that an interruption ended."""
     interruption_times: tuple[datetime, ...] = ()
+    """When each of the interruptions happened."""
     model_uri: str
     """Where the model goes, whether or not the job saved one."""
     model_path: Path | None = None
     """The local model.tar.gz (a folder with CompressionType NONE); None if there is none."""
     output_path: Path | None = None
+    """The local output.tar.gz (a folder with CompressionType NONE); None if there is none."""
     metric_history: Mapping[str, tuple[MetricPoint, ...]] = field(default_factory=dict)
-    """Every defined metric, in time order; empty if it never appeared. Long histories are thinned."""
+    """The values of every defined metric, in time order; empty for one that never appeared.
+
+    Long histories are thinned.
+    """
     non_numeric_metrics: Mapping[str, str] = field(default_factory=dict)
     """Each metric whose last capture was not a finite number, with that capture."""
     abandoned_metrics: tuple[str, ...] = ()
@@ -60,24 +81,30 @@ class JobResult:
     lone_parts: Mapping[str, str] = field(default_factory=dict)
     """Each watched channel of which only one of three or more numbered files was opened, with that file."""
     clashes: tuple[Clash, ...] = ()
+    """The paths to which several hosts wrote different content."""
     warnings: tuple[str, ...] = ()
+    """Messages about what looks wrong, which a job that succeeded can have too."""
     unknown: frozenset[str] = frozenset()
-    """The fields, of the job or its hosts, that the real service does not report."""
+    """For a job that ran on SageMaker, the fields of the job or its hosts that the service does not report."""
 
     @property
     def succeeded(self) -> bool:
+        """Whether the status is `Completed`."""
         return self.status == "Completed"
 
     @property
     def timed_out(self) -> bool:
+        """Whether the job was ended for running past MaxRuntimeInSeconds."""
         return self.secondary_status == "MaxRuntimeExceeded"
 
     @property
     def culprit(self) -> HostResult | None:
+        """The first of `hosts` that failed by itself, or None if none did."""
         return next((host for host in self.hosts if host.to_blame), None)
 
     @property
     def seconds(self) -> float:
+        """The time from `started` to `ended`."""
         return (self.ended - self.started).total_seconds()
 
     @property
@@ -87,6 +114,7 @@ class JobResult:
 
     @property
     def log_tail(self) -> str:
+        """The end of each host's log, with the host's name before each line."""
         return "\n".join(
             f"{host.name} | {line}" for host in self.hosts for line in host.log_tail.splitlines()
         )

@@ -27,7 +27,7 @@ def gate_job() -> "JobResult":
 
 @pytest.fixture(scope="session")
 def baseline_job() -> "JobResult":
-    """The result of the same job in the --baseline image, with the artifact that the last release saves."""
+    """The result of the gate's job in the `--baseline` image, with the artifact that the last release saves."""
     reason = "baseline_job exists only under `traingate check --baseline IMAGE`"
     return _saved_job("TRAINGATE_BASELINE_JOB", "The baseline's", reason)
 

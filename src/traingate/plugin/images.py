@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @pytest.fixture(scope="session")
 def processor(request: pytest.FixtureRequest) -> str:
-    """cpu or gpu. With --traingate-processor both, each test that depends on it runs for each."""
+    """`cpu` or `gpu`. With `--traingate-processor both`, each test that depends on it runs once for each."""
     return str(getattr(request, "param", None) or processors(request.config)[0])
 
 
@@ -40,7 +40,7 @@ def tag(pytestconfig: pytest.Config, processor: str) -> str:
 
 @pytest.fixture(scope="session")
 def image_uri(pytestconfig: pytest.Config, processor: str, docker_base_name: str, tag: str) -> str:
-    """The local image under test."""
+    """The reference of the local image under test."""
     from traingate.images.identity import NoSuchImageError, resolve_image
 
     reference = _given_image(pytestconfig, processor) or f"{docker_base_name}:{tag}"
@@ -74,7 +74,7 @@ def py_version(pytestconfig: pytest.Config, image_uri: str) -> str:
 
 @pytest.fixture(scope="session")
 def instance_type(pytestconfig: pytest.Config, processor: str, image_uri: str) -> str:
-    """local, or local_gpu for the gpu processor. A test that needs a GPU which Docker lacks is skipped."""
+    """`local`, or `local_gpu` for the gpu processor. A test that needs a GPU which Docker lacks is skipped."""
     chosen = setting(pytestconfig, "instance-type") or ("local_gpu" if processor == "gpu" else "local")
     if chosen == "local_gpu" and not pytestconfig.getoption("--traingate-sagemaker"):
         _require_gpu("gpu", image_uri)

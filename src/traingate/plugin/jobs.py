@@ -33,7 +33,7 @@ def sagemaker_local_session(
 def sagemaker_session(
     pytestconfig: pytest.Config, region: str, tmp_path_factory: pytest.TempPathFactory
 ) -> "LocalSession":
-    """The same, but with --traingate-sagemaker its training jobs run on SageMaker."""
+    """Like `sagemaker_local_session`, but with `--traingate-sagemaker` its training jobs run on SageMaker."""
     service = service_options.backend_from(pytestconfig.option)
     return _session(
         pytestconfig, region, tmp_path_factory, **({"start_job": service.start_job} if service else {})
@@ -57,7 +57,10 @@ def _session(
 def training_job(
     request: pytest.FixtureRequest, processor: str, tmp_path: Path
 ) -> Callable[..., "JobResult"]:
-    """Run a job with no SDK and return its result. It takes `build_request`'s arguments, and `options`."""
+    """A function that runs a job with no SDK and returns its result.
+
+    It takes `build_request`'s arguments, and `options`.
+    """
     from traingate.jobs import JobOptions, build_request, run_job
     from traingate.runner.logs import print_log
 

@@ -22,13 +22,13 @@ _BY_PRODUCT = re.compile(r"output\.tar\.gz|model\.failed\.tar\.gz|(model|output)
 
 @pytest.fixture(scope="session")
 def model_archive() -> Callable[[Any], "ModelArchive"]:
-    """model_archive(output) examines the model.tar.gz of an output path, a fitted estimator or a job."""
+    """`model_archive(output)` examines the model.tar.gz of an output path, a fitted estimator or a job."""
     return _archive_of
 
 
 @pytest.fixture
 def load_model(request: pytest.FixtureRequest) -> Callable[..., "LoadedModel"]:
-    """load_model(output, model, inputs=..., labels=...) loads and runs a model in the image."""
+    """`load_model(output, model, inputs=..., labels=...)` loads and runs a model in the image."""
 
     def load(
         output: Any, model: str | None = None, *, image: str | None = None, **options: Any
@@ -45,7 +45,7 @@ def load_model(request: pytest.FixtureRequest) -> Callable[..., "LoadedModel"]:
 
 @pytest.fixture
 def run_in_image(request: pytest.FixtureRequest) -> Callable[..., "CompletedProcess[str]"]:
-    """run_in_image(command, model=output) runs a command in the image, with that artifact at /opt/ml/model."""
+    """`run_in_image(command, model=output)` runs a command in the image, with that artifact at /opt/ml/model."""
 
     def run(
         command: str | Sequence[str],
@@ -71,7 +71,7 @@ def run_in_image(request: pytest.FixtureRequest) -> Callable[..., "CompletedProc
 
 @pytest.fixture
 def endpoint(request: pytest.FixtureRequest, processor: str) -> Iterator[Callable[..., "Endpoint"]]:
-    """endpoint(output) serves that artifact in the image until the test ends, and returns once /ping passes."""
+    """`endpoint(output)` serves that artifact in the image until the test ends. It waits for /ping to pass."""
     with ExitStack() as endpoints:
 
         def serve(

@@ -128,12 +128,16 @@ class Thresholds:
 
 @dataclass(frozen=True, kw_only=True)
 class Waiver:
+    """An entry of the policy that excuses a check, or some of its findings, until a given day."""
+
     check: str
     """The id of a check, or the name of a group."""
     reason: str
+    """Why the team accepts the problem."""
     owner: str
+    """Who answers for the waiver."""
     expires: date
-    """The last day, in UTC, on which it works."""
+    """The last day, in UTC, on which the waiver applies."""
     finding: str | None = None
     """A finding's key, or a shell pattern of keys. Without it, the waiver covers the whole check."""
 

@@ -27,20 +27,28 @@ class ModelLoadError(TraingateError, AssertionError):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LoadedModel:
+    """What came of loading one model in an image. `load_model` and `load_models` make them."""
+
     location: str
-    """The artifact that it is in."""
+    """The path or URI of the artifact that holds the model."""
     path: str
+    """The model's path in the artifact."""
     kind: str
+    """The model's format, as in `Model.kind`."""
     problem: str = ""
+    """Why the model did not load or predict. It is empty if nothing went wrong."""
     remedy: str = ""
+    """What to do about the problem."""
     error: str = ""
-    """The library's own words, where `problem` is ours."""
+    """The error in the framework's own words, which `problem` explains."""
     loader: str = ""
+    """The name of the framework's call that loaded the model."""
     versions: Mapping[str, str] = field(default_factory=dict)
-    """Of the frameworks that loaded it, such as tensorflow, keras, torch and scikit-learn."""
+    """The versions of the frameworks that loaded it, such as tensorflow, keras, torch and scikit-learn."""
     outputs: Mapping[str, Any] = field(default_factory=dict)
-    """Arrays by output name; empty if the model was loaded but not called."""
+    """The predictions, as arrays by output name; empty if the model was loaded but not called."""
     labels: Any = None
+    """The labels that were passed with the inputs, as an array, or None."""
     _other_outputs: Mapping[str, Any] = field(default_factory=dict)
     """What a SavedModel's other signatures gave on made-up input, or a classifier's scores."""
     tensors: Mapping[str, TensorSpec] | None = None
@@ -55,6 +63,7 @@ class LoadedModel:
 
     @property
     def ok(self) -> bool:
+        """Whether `problem` is empty."""
         return not self.problem
 
     @property
@@ -76,7 +85,10 @@ class LoadedModel:
 
     @property
     def predictions(self) -> Any:
-        """The only output."""
+        """The array of the model's only output.
+
+        Reading it raises if the model failed, or has no output or several.
+        """
         if not self.ok:
             raise ModelLoadError(self.problem, self.remedy)
         if self.tensors is not None:

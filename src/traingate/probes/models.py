@@ -1,4 +1,4 @@
-"""Load saved models inside an image, with no network, and predict. This side runs on the host."""
+"""Load saved models inside an image, with no network, and predict with them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Union
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from traingate.probes.tasks import with_frameworks
 
 __all__ = ["LoadedModel", "ModelLoadError", "load_model", "load_models"]
 
-Artifact = Union[ModelArchive, str, "os.PathLike[str]"]
+Artifact = ModelArchive | str | os.PathLike[str]
 _MOUNT = "/.traingate/models"
 
 
@@ -37,7 +37,10 @@ def load_model(
     labels: Any = None,
     **options: Any,
 ) -> LoadedModel:
-    """Load one model, or raise ModelLoadError. `model` is its path in the artifact, or its kind."""
+    """Load one model in the image and predict with it, or raise ModelLoadError.
+
+    `model` is its path in the artifact, or its kind. `options` are the other keywords of `load_models`.
+    """
     __tracebackhide__ = True
     (loaded,) = load_models(image, artifact, [model], inputs=inputs, labels=labels, **options)
     if not loaded.ok:

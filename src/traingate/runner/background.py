@@ -25,7 +25,8 @@ class BackgroundJob(ABC, Generic[Result]):
     _seconds_to_clean_up = 120
 
     def __init__(self, name: str, workspace: Workspace, log: JobLog) -> None:
-        self.name = name
+        self.name: str = name
+        """The job's name, as in its request."""
         self._workspace, self._log = workspace, log
         self._result: Future[Result] = Future()
         self._finished = threading.Event()
@@ -66,10 +67,14 @@ class BackgroundJob(ABC, Generic[Result]):
 
     @property
     def done(self) -> bool:
+        """Whether the job has ended and been cleaned up, so that `wait` returns at once."""
         return self._finished.is_set()
 
     def wait(self) -> Result:
-        """Return the result, of a failed job too. Ctrl-C or a test's time-out aborts the job first."""
+        """Wait for the end and return the result, of a failed job too.
+
+        Ctrl-C or a test's time-out aborts the job first.
+        """
         try:
             self._finished.wait()
         except BaseException:
@@ -78,7 +83,7 @@ class BackgroundJob(ABC, Generic[Result]):
         return self._result.result()
 
     def wait_for_log(self, pattern: str, timeout: float | None = None, host: str | None = None) -> bool:
-        """Wait for a log line that matches. Return False if the job ends or time runs out first."""
+        """Wait for a log line that matches the regex. Return False if the job ends or time runs out first."""
         return self._log.wait_for(pattern, timeout, host)
 
     def abort(self) -> None:
@@ -87,6 +92,7 @@ class BackgroundJob(ABC, Generic[Result]):
         self._finished.wait(self._seconds_to_clean_up)
 
     def describe(self) -> dict[str, Any]:
+        """Return the job's present state in the shape of SageMaker's Describe call, without waiting."""
         return self.wait().describe() if self.done else self._describe_running()
 
     def __repr__(self) -> str:

@@ -11,6 +11,8 @@ LogHandler = Callable[[str, list[str]], None]
 
 @dataclass(frozen=True, kw_only=True)
 class JobOptions:
+    """Settings for running on this machine, which SageMaker's requests have no field for."""
+
     init: bool = True
     """Run an init as PID 1, as the service appears to."""
     grace_seconds: float = 120
@@ -18,7 +20,7 @@ class JobOptions:
     shm_bytes: int | None = None
     """The size of /dev/shm; half of the machine's memory by default."""
     memory_bytes: int | None = None
-    """Each host's memory limit."""
+    """Each host's memory limit; there is none by default."""
     gpus: bool | None = None
     """Ask Docker for the GPUs; by default only the instance type `local_gpu` does."""
     start_delays: Mapping[str, float] = field(default_factory=dict)
@@ -32,12 +34,13 @@ class JobOptions:
     interrupt_after_seconds: float | None = None
     """Interrupt the job once, as the loss of a spot instance would, and restart it."""
     on_log: LogHandler | None = None
+    """A function that is called with a host's name and its next log lines, as they arrive."""
     log_dir: Path | None = None
-    """Keep each host's whole log here, as <host>.log."""
+    """Keep each host's whole log in this folder, as `<host>.log`."""
     watch_channels: bool = False
     """Find out which channels the job reads, for the result's `channels_read`."""
     max_payload_bytes: int = 6 * 2**20
-    """The most that an endpoint's request or answer may hold."""
+    """The largest request or answer that an endpoint allows."""
     stock_output_layout: bool = False
     """Pack all of /opt/ml/output into output.tar.gz, as stock local mode does, and not only its data folder."""
     s3_client: Any = None

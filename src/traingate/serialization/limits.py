@@ -7,17 +7,20 @@ from dataclasses import dataclass, fields
 
 @dataclass(frozen=True, init=False)
 class Limits:
+    """How much an archive or a model may hold before it is refused."""
+
     members: int = 200_000
-    """Members of an archive, and also objects in one model file."""
+    """The most members in an archive, and also the most objects in one model file."""
     unpacked_bytes: int = 500 * 10**9
+    """The most that an archive's files may take up together, once unpacked."""
     tensor_bytes: int = 100 * 10**9
-    """What one tensor may declare."""
+    """The largest size that one tensor may declare."""
     depth: int = 100
-    """Nesting of folders, HDF5 groups and a model's JSON."""
+    """The deepest nesting of folders, of HDF5 groups and of a model's JSON."""
     description_bytes: int = 256 * 10**6
-    """A model's configuration, or a checkpoint's index."""
+    """The largest size of a model's configuration, or of a checkpoint's index."""
     graph_bytes: int = 800 * 10**6
-    """A file that has to be read whole: a graph with its constants, or a keras-js model."""
+    """The largest file that has to be read whole: a graph with its constants, or a keras-js model."""
     stall_seconds: float = 10
     """Processor time that the HDF5 library may spend on one step before its file counts as damaged."""
 

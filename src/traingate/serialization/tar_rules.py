@@ -21,15 +21,20 @@ _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 
 @dataclass(frozen=True)
 class Member:
+    """One entry of an archive. `ModelArchive.members` holds them."""
+
     name: str
     """The path in the archive, without `./`."""
     type: MemberType
+    """What the entry is. `special` stands for anything else, such as a device or a pipe."""
     size: int = 0
+    """A file's size in bytes, once unpacked."""
     sha256: str | None = None
-    """None for anything but a file that could be read to its end."""
+    """The hex digest of the content. None for anything but a file that could be read to its end."""
     link: str | None = None
+    """The target of a symbolic or hard link; None for anything else."""
     all_zero: bool = False
-    """It is a file with content, every byte of which is zero."""
+    """Whether it is a file with content, every byte of which is zero."""
 
 
 class Hazard(NamedTuple):

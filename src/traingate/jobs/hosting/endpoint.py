@@ -28,10 +28,14 @@ _ONE_VARIANT = {"VariantName": "AllTraffic", "InitialInstanceCount": 1, "Instanc
 
 
 class Endpoint:
-    """`start_endpoint` makes one. At the end of a `with` block it is removed at once."""
+    """A model's server on this machine.
+
+    `start_endpoint` makes one. At the end of a `with` block it is removed at once.
+    """
 
     def __init__(self, server: Server, config: Mapping[str, Any], options: JobOptions) -> None:
-        self.name = server.name
+        self.name: str = server.name
+        """The EndpointName, which is made up unless `start_endpoint` was given one."""
         self._server, self._config, self._max_bytes = server, config, options.max_payload_bytes
         self._variant: str = config["ProductionVariants"][0]["VariantName"]
         self._created, self._deleted = datetime.now(UTC), False
@@ -39,6 +43,7 @@ class Endpoint:
 
     @property
     def log_tail(self) -> str:
+        """The end of the container's stdout and stderr so far."""
         return self._server.log_tail
 
     def wait_until_ready(self) -> None:
@@ -46,6 +51,10 @@ class Endpoint:
         self._server.wait_until_ready()
 
     def wait_for_log(self, pattern: str, timeout: float | None = None) -> bool:
+        """Wait for a log line that matches the regex.
+
+        Return False if the server ends or time runs out first.
+        """
         return self._server.wait_for_log(pattern, timeout)
 
     def invoke(
@@ -67,7 +76,7 @@ class Endpoint:
         return Answer(reply.body, reply.headers.get("Content-Type"), attributes, time.monotonic() - started)
 
     def invoke_endpoint(self, **fields: Any) -> dict[str, Any]:
-        """The same, with the fields and the response of boto3's call."""
+        """Send one request as `invoke` does, but with the fields and the response of boto3's call."""
         self.wait_until_ready()
         return response_of(self._send(fields), self._variant)
 
@@ -102,7 +111,10 @@ class Endpoint:
         return reply
 
     def diagnose(self, text: str = "") -> Diagnosis | None:
-        """What was logged before the last good answer is not the cause of a later error."""
+        """Return the known cause that fits the log and `text`, the body of an error, or None.
+
+        What was logged before the last good request is left out, as it is not the cause of a later error.
+        """
         return self._server.diagnose(text, self._log_when_sound)
 
     def _failure(self) -> str | None:
@@ -114,7 +126,7 @@ class Endpoint:
             return str(error)
 
     def describe(self) -> dict[str, Any]:
-        """In the shape of DescribeEndpoint."""
+        """Return the endpoint's present state in the shape of DescribeEndpoint."""
         failure = self._failure()
         status = "Failed" if failure else "InService" if self._server.ready else "Creating"
         return {
@@ -131,13 +143,13 @@ class Endpoint:
         }
 
     def delete(self) -> None:
-        """SIGTERM now, SIGKILL after 30 s. Return once all is removed."""
+        """Send SIGTERM now and SIGKILL after 30 s. Return once all is removed."""
         self._deleted = True
         with suppress(TraingateError):  # Whatever ended it earlier was raised then.
             self._server.stop()
 
     def abort(self) -> None:
-        """Remove it without the grace period."""
+        """Remove the endpoint without the grace period."""
         self._deleted = True
         self._server.abort()
 

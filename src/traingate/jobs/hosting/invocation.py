@@ -20,13 +20,20 @@ MAX_MESSAGE_CHARACTERS = 2048
 
 @dataclass(frozen=True)
 class Answer:
+    """An endpoint's reply to one request. `Endpoint.invoke` returns one."""
+
     body: bytes
+    """The bytes that the container sent."""
     content_type: str | None
+    """The reply's Content-Type header, if it had one."""
     custom_attributes: str | None
+    """The reply's X-Amzn-SageMaker-Custom-Attributes header, if it had one."""
     seconds: float = field(compare=False)
+    """How long the request took, without the wait for the endpoint to be ready."""
 
     @property
     def text(self) -> str:
+        """The body decoded as UTF-8, with invalid bytes replaced."""
         return self.body.decode(errors="replace")
 
 
@@ -34,10 +41,12 @@ class ModelError(TraingateError):
     """The container answered with an error, or not at all. The service reports that as HTTP 424."""
 
     def __init__(self, endpoint: str, status: int, message: str, diagnosis: Diagnosis | None = None) -> None:
-        self.status = status
-        """The container's own; 0 for a time-out or a lost connection."""
-        self.message = message[:MAX_MESSAGE_CHARACTERS]
-        self.cause = diagnosis.cause if diagnosis else None
+        self.status: int = status
+        """The container's own HTTP status; 0 for a time-out or a lost connection."""
+        self.message: str = message[:MAX_MESSAGE_CHARACTERS]
+        """The first 2,048 characters of the container's reply, or of why there was none."""
+        self.cause: str | None = diagnosis.cause if diagnosis else None
+        """The name of the known cause that fits, or None if none does."""
         what = f"answered with status {status}" if status else "gave no answer"
         problem = f"The endpoint {endpoint} {what}" + (
             f": {self.message.strip()}" if message.strip() else "."
@@ -46,7 +55,7 @@ class ModelError(TraingateError):
             without_commands(f"{problem}\n{diagnosis.problem}" if diagnosis else problem),
             diagnosis.remedy if diagnosis else "",
         )
-        self.response = {
+        self.response: dict[str, Any] = {
             "Error": {"Code": "ModelError", "Message": str(self)},
             "ResponseMetadata": {"HTTPStatusCode": 424},
             "Message": str(self),
@@ -54,7 +63,7 @@ class ModelError(TraingateError):
             "OriginalMessage": self.message,
             "LogStreamArn": f"arn:aws:logs:{region()}:{LOCAL_ACCOUNT}:log-group:/aws/sagemaker/Endpoints/{endpoint}",
         }
-        """As botocore's ClientError holds it."""
+        """The error in the shape of `response` on botocore's ClientError."""
 
 
 @functools.cache

@@ -8,11 +8,14 @@ _LINES_SHOWN = 20
 
 
 class StartError(TraingateError):
-    """The container never became healthy."""
+    """An endpoint's container never became healthy."""
 
     def __init__(self, diagnosis: Diagnosis, log_tail: str = "") -> None:
         super().__init__(diagnosis.problem, diagnosis.remedy)
-        self.cause, self.log_tail = diagnosis.cause, log_tail
+        self.cause: str = diagnosis.cause
+        """A short name for why the container did not start."""
+        self.log_tail: str = log_tail
+        """The end of the container's stdout and stderr."""
 
     def __str__(self) -> str:
         lines = [f"  {shortened(line, 500)}" for line in self.log_tail.splitlines()[-_LINES_SHOWN:]]

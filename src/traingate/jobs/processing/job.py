@@ -27,7 +27,7 @@ _MESSAGE_BYTES = 1024
 
 
 class ProcessingJob(BackgroundJob[ProcessingResult]):
-    """A job that runs in the background. `start_processing_job` makes one."""
+    """A processing job that runs in the background. `start_processing_job` makes one."""
 
     def __init__(self, request: Request, spec: RunSpec) -> None:
         self._request, self._spec, self._controls = request, spec, Controls()
@@ -35,7 +35,10 @@ class ProcessingJob(BackgroundJob[ProcessingResult]):
         super().__init__(request["ProcessingJobName"], Workspace(), JobLog(spec.options))
 
     def stop(self) -> None:
-        """StopProcessingJob: SIGINT now, SIGKILL after the grace period. What is written by then is kept."""
+        """Send SIGINT now and SIGKILL after the grace period, as StopProcessingJob does.
+
+        What is written by then is kept.
+        """
         self._stopping = True
         self._controls.events.put(Ending.STOPPED)
 

@@ -31,28 +31,40 @@ def describe_running(
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ProcessingResult:
+    """How a processing job ended, and what it stored. `ProcessingJob.wait` returns one."""
+
     name: str
+    """The job's ProcessingJobName."""
     request: Mapping[str, Any]
+    """The CreateProcessingJob request that was run."""
     status: Status
+    """The job's final ProcessingJobStatus."""
     failure_reason: str | None
+    """The job's FailureReason, or None if it has none."""
     exit_message: str | None
     """The first 1 KB of what the hosts wrote to /opt/ml/output/message."""
     started: datetime
+    """When the job began."""
     ended: datetime
+    """When the job ended."""
     hosts: tuple[HostResult, ...]
+    """How each host ended."""
     outputs: Mapping[str, str]
     """The location of each output that got a file, by its name."""
     files: frozenset[str]
-    """The URI of each file that this job stored. Others in those places are from earlier."""
+    """The URI of each file that this job stored. Any other file in the outputs' locations was there before."""
     warnings: tuple[str, ...]
+    """Messages about what looks wrong, which a job that succeeded can have too."""
     diagnosis: Diagnosis | None = None
     """The known cause that fits a failure."""
 
     @property
     def succeeded(self) -> bool:
+        """Whether the status is `Completed`."""
         return self.status == "Completed"
 
     def explain(self) -> str:
+        """Say how the job ended, with the exit code and last log lines of each host to blame."""
         lines = [
             f"Processing job {self.name}: {self.status}",
             *([f"Reason: {self.failure_reason}"] if self.failure_reason else []),

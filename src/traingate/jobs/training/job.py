@@ -19,7 +19,7 @@ from traingate.runner.options import JobOptions
 
 
 class TrainingJob(BackgroundJob[JobResult]):
-    """A job that runs in the background. `start_job` makes one."""
+    """A training job that runs in the background. `start_job` makes one."""
 
     def __init__(self, request: Request, plan: Plan) -> None:
         log = JobLog(plan.spec.options, request["AlgorithmSpecification"].get("MetricDefinitions", ()))
@@ -28,7 +28,10 @@ class TrainingJob(BackgroundJob[JobResult]):
         super().__init__(request["TrainingJobName"], plan.workspace, log)
 
     def stop(self) -> None:
-        """StopTrainingJob: SIGTERM now, SIGKILL after the grace period. What is saved by then is kept."""
+        """Send SIGTERM now and SIGKILL after the grace period, as StopTrainingJob does.
+
+        What is saved by then is kept.
+        """
         self._stopping = True
         self._controls.events.put(Ending.STOPPED)
 
@@ -55,7 +58,7 @@ def checked_plan(request: Request, options: JobOptions, workspace: Workspace) ->
 
 
 def start_job(request: Mapping[str, Any], options: JobOptions | None = None) -> TrainingJob:
-    """Check the request as the service would, then run it in the background."""
+    """Check a CreateTrainingJob request as the service would, then run it in the background."""
     filled = with_defaults(request)
     workspace = Workspace()
     try:
@@ -66,4 +69,5 @@ def start_job(request: Mapping[str, Any], options: JobOptions | None = None) -> 
 
 
 def run_job(request: Mapping[str, Any], options: JobOptions | None = None) -> JobResult:
+    """Run a CreateTrainingJob request to its end. A job that fails returns a result too, and does not raise."""
     return start_job(request, options).wait()

@@ -17,7 +17,7 @@ from traingate.runner.options import JobOptions
 
 
 class TransformJob(BackgroundJob[TransformResult]):
-    """A job that runs in the background. `start_transform_job` makes one."""
+    """A batch transform job that runs in the background. `start_transform_job` makes one."""
 
     def __init__(self, plan: Plan, servers: Mapping[str, Server], workspace: Workspace, log: JobLog) -> None:
         self._request = plan.request
@@ -25,7 +25,10 @@ class TransformJob(BackgroundJob[TransformResult]):
         super().__init__(plan.request["TransformJobName"], workspace, log)
 
     def stop(self) -> None:
-        """StopTransformJob: no more requests, and SIGTERM for the servers. Finished objects keep their .out."""
+        """Send no more requests, and send SIGTERM to the servers, as StopTransformJob does.
+
+        Finished objects keep their .out.
+        """
         self._execution.stop()
 
     def _work(self) -> TransformResult:

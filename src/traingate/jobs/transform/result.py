@@ -45,29 +45,42 @@ def describe_running(request: Mapping[str, Any], started: datetime, status: str)
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class TransformResult:
+    """How a batch transform job ended, and what it wrote. `TransformJob.wait` returns one."""
+
     name: str
+    """The job's TransformJobName."""
     request: Mapping[str, Any]
+    """The CreateTransformJob request that was run."""
     status: Status
+    """The job's final TransformJobStatus."""
     started: datetime
+    """When the job began."""
     ended: datetime
+    """When the job ended."""
     objects: int
     """How many input objects there were."""
     outputs: tuple[str, ...]
     """The URI of each .out that this job wrote, in the order of the inputs."""
     failures: tuple[ObjectFailure, ...] = ()
+    """The input objects that failed, and so have no .out. `explain` gives the reasons."""
     faults: tuple[ServerFault, ...] = ()
+    """The servers that did not start or that failed a request. `explain` gives their logs."""
     warnings: tuple[str, ...] = ()
+    """Messages about what looks wrong, which a job that succeeded can have too."""
 
     @property
     def succeeded(self) -> bool:
+        """Whether the status is `Completed`."""
         return self.status == "Completed"
 
     @property
     def seconds(self) -> float:
+        """The time from `started` to `ended`."""
         return (self.ended - self.started).total_seconds()
 
     @property
     def failure_reason(self) -> str | None:
+        """Why a server did not start, or else why the first object failed. None unless the job failed."""
         if self.status != "Failed":
             return None
         diagnoses = [(fault.started, fault.diagnosis.problem) for fault in self.faults if fault.diagnosis]

@@ -30,7 +30,7 @@ _MODEL = "model.keras"
 
 
 def serialize_model_as_bytecode(model: Any) -> tuple[Any]:
-    """Return the arguments for `deserialize_model_from_bytecode`: one uint8 array."""
+    """Return a tuple of one uint8 array, from which `deserialize_model_from_bytecode` rebuilds the model."""
     keras = library_of(model)
     buffer = io.BytesIO()
     with tempfile.TemporaryDirectory(prefix="traingate-model-") as folder:
@@ -47,7 +47,10 @@ def serialize_model_as_bytecode(model: Any) -> tuple[Any]:
 
 
 def deserialize_model_from_bytecode(array: Any, *, custom_objects: Mapping[str, Any] | None = None) -> Any:
-    """Return the model. If its optimizer's state did not survive, issue an OptimizerStateWarning."""
+    """Rebuild a model from the array inside the tuple that `serialize_model_as_bytecode` returned.
+
+    If its optimizer's state did not survive, issue an OptimizerStateWarning.
+    """
     is_array = isinstance(array, np.ndarray) and array.dtype == np.uint8
     if not is_array and not isinstance(array, (bytes, bytearray, memoryview)):
         raise TypeError(

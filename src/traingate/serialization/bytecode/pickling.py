@@ -14,7 +14,8 @@ _replaced: dict[tuple[type, str], Any] = {}
 
 
 def register_pickling() -> None:
-    """Methods on Model, because copyreg matches exact classes and would miss subclasses."""
+    """Make `pickle` and `copy.deepcopy` use this module's format for every Keras model, subclasses included."""
+    # Methods on Model, because copyreg matches exact classes and would miss subclasses.
     for keras in installed():
         for name, method in (("__reduce_ex__", _reduce), ("__deepcopy__", _deepcopy)):
             _replaced.setdefault((keras.Model, name), vars(keras.Model).get(name))
@@ -22,7 +23,7 @@ def register_pickling() -> None:
 
 
 def unregister_pickling() -> None:
-    """Give Keras its own methods back. Pickles already written still load."""
+    """Undo `register_pickling`, giving Keras its own methods back. Pickles already written still load."""
     while _replaced:
         (owner, name), original = _replaced.popitem()
         delattr(owner, name) if original is None else setattr(owner, name, original)

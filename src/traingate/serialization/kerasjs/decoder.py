@@ -23,21 +23,34 @@ _MAX_RANK = 32
 
 @dataclass(frozen=True, eq=False)
 class DecodedWeight:
+    """One weight of a keras-js file. `DecodedModel.weights` holds them."""
+
     layer_name: str
+    """The name of the layer that the weight belongs to."""
     weight_name: str
+    """The name by which keras-js finds the weight."""
     stored_as: str
+    """`float32`, or `uint8` if the weight was quantized."""
     values: Any = field(repr=False)
-    """float32, whichever way it was stored."""
+    """The values as a float32 array, whichever way they were stored."""
 
 
 @dataclass(frozen=True, eq=False)
 class DecodedModel:
+    """The content of a keras-js file. `decode` returns one."""
+
     id: str
+    """The identifier that the file was given when it was encoded."""
     name: str
+    """The name that the model was encoded under."""
     keras_version: str
+    """The version of Keras that saved the original model."""
     backend: str
+    """The Keras backend that the original model names, such as `tensorflow`."""
     config: dict[str, Any] = field(repr=False)
+    """The model's architecture, parsed from its JSON."""
     weights: list[DecodedWeight] = field(repr=False)
+    """Every weight, in the order of the file."""
 
     def layer_weights(self, layer_name: str) -> list[Any]:
         """Return one layer's arrays, in the order that its `set_weights` takes."""
@@ -45,7 +58,7 @@ class DecodedModel:
 
 
 def decode(source: bytes | str | os.PathLike[str]) -> DecodedModel:
-    """Read a `.bin`, given its bytes or its path."""
+    """Read a keras-js `.bin` file, given its bytes or its path."""
     data = source if isinstance(source, bytes) else Path(source).read_bytes()
     try:
         model = Model.FromString(data)

@@ -21,30 +21,40 @@ _MAX_BYTES = 2**31 - 2**24  # Protobuf's limit, less room for the configuration.
 
 @dataclass
 class Report:
+    """What an encoding cost in size and precision, and what keras-js cannot run. `Encoder.report` holds one."""
+
     bytes: int = 0
+    """The size of the encoded file."""
     float32_bytes: int = 0
     """About what the file would take without quantization."""
     worst_error: float = 0.0
     """The furthest that quantization moved any value, which happened in `worst_weight`."""
     worst_weight: str | None = None
+    """The name of the weight that quantization changed most, or None if it changed none."""
     unsupported: list[str] = field(default_factory=list)
     """Each layer that keras-js cannot run, and why."""
     notes: list[str] = field(default_factory=list)
+    """Remarks on the conversion, such as a layer that is written as another kind."""
 
 
 class Encoder:
-    """`model` is the protobuf message. It has its id and name at once, and the rest after `serialize`."""
+    """Converts a Keras HDF5 model to a keras-js file."""
 
     def __init__(
         self, hdf5_model_filepath: str | os.PathLike[str], name: str | None = None, quantize: bool = False
     ) -> None:
         if not hdf5_model_filepath:
             raise KerasJsError("No model file was given.", "Pass the path of a Keras .h5 file.")
-        self.hdf5_model_filepath = hdf5_model_filepath
-        self.name = name or Path(Path(hdf5_model_filepath).name.replace(".tar.gz", ".tgz")).stem
-        self.quantize = quantize
-        self.model = Model(id=str(uuid.uuid4()), name=self.name.encode("utf-8", "replace").decode())
-        self.report = Report()
+        self.hdf5_model_filepath: str | os.PathLike[str] = hdf5_model_filepath
+        """The .h5 file, or the archive that holds it."""
+        self.name: str = name or Path(Path(hdf5_model_filepath).name.replace(".tar.gz", ".tgz")).stem
+        """The model's name; by default the input file's, without its suffix."""
+        self.quantize: bool = quantize
+        """Whether each weight is stored as uint8 codes, in place of float32."""
+        self.model: Any = Model(id=str(uuid.uuid4()), name=self.name.encode("utf-8", "replace").decode())
+        """The protobuf message. It has its id and name at once, and the rest after `serialize`."""
+        self.report: Report = Report()
+        """The report on the last `serialize`; it is blank before the first."""
 
     def serialize(self) -> bytes:
         """Read the file into `model`, fill in `report`, and return the encoded bytes."""

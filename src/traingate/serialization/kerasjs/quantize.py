@@ -28,7 +28,7 @@ def as_float32(array: Any, name: str = "The array") -> Any:
 
 
 def quantize_arr(array: Any) -> tuple[Any, np.float32, np.float32]:
-    """Return the uint8 codes, in the array's shape, and the float32 minimum and maximum."""
+    """Quantize an array. Return its uint8 codes, in the array's shape, and its float32 minimum and maximum."""
     single = as_float32(array)
     low, high = (single.min(), single.max()) if single.size else (np.float32(0), np.float32(0))
     if low == high:
@@ -39,6 +39,6 @@ def quantize_arr(array: Any) -> tuple[Any, np.float32, np.float32]:
 
 
 def dequantize_arr(codes: Any, minimum: float, maximum: float) -> Any:
-    """Return the float32 values that the codes stand for."""
+    """Return the float32 values that the codes from `quantize_arr` stand for."""
     step = (float(maximum) - float(minimum)) / _TOP_CODE
     return np.asarray(np.asarray(codes, np.float64) * step + float(minimum), np.float32)

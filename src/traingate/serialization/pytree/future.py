@@ -10,27 +10,35 @@ from typing import Any
 
 
 class PyTreeFuture(Future):  # type: ignore[type-arg]  # Python 3.8 cannot subscript Future.
-    """Follows `future` with a state of its own, which is what `wait` and `as_completed` look at."""
+    """A save or a load that can be awaited. `nonblocking_save` and `nonblocking_load` make one.
+
+    It follows `future` with a state of its own, which is what `wait` and `as_completed` look at.
+    """
 
     def __init__(self, future: Future[Any]) -> None:
         super().__init__()
         self.pytree: Any = None
+        """The tree's structure, known at once, with a `shape` and a `dtype` in place of each array."""
         self._source = future
         self._first_to_cancel = threading.Lock()
         future.add_done_callback(lambda _: self._catch_up())
 
     def cancel(self) -> bool:
+        """Cancel the work if it has not begun, and return whether it is cancelled."""
         self._source.cancel()
         return self.cancelled()
 
     def cancelled(self) -> bool:
+        """Return whether the work was cancelled before it began."""
         self._catch_up()
         return super().cancelled()
 
     def running(self) -> bool:
+        """Return whether the work has begun and not yet ended."""
         return self._source.running()
 
     def done(self) -> bool:
+        """Return whether the work has ended or was cancelled."""
         self._catch_up()
         return super().done()
 

@@ -33,20 +33,20 @@ class ArraySpec:
 
 
 def save(tree: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-    """Write the file whole or not at all."""
+    """Write a tree of arrays to a file, whole or not at all."""
     leaves, node = flatten(tree)
     _write(node, [as_array(leaf) for leaf in leaves], Path(path), overwrite)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Return the tree, with a NumPy array for each leaf."""
+    """Read a tree that `save` wrote, and return it with a NumPy array for each leaf."""
     with _opened(path) as (archive, node, descriptions):
         arrays = [from_bytes(leaf, archive.read(str(index))) for index, leaf in enumerate(descriptions)]
     return unflatten(node, arrays)
 
 
 def nonblocking_save(tree: Any, path: str | os.PathLike[str], *, overwrite: bool = False) -> PyTreeFuture:
-    """Copy the values now, so that training may go on changing them, and write in the background."""
+    """Save a tree in the background. Its values are copied now, so that training may go on changing them."""
     leaves, node = flatten(tree)
     arrays = [as_array(leaf) for leaf in leaves]
     outline = unflatten(node, [ArraySpec(array.shape, array.dtype) for array in arrays])
@@ -56,7 +56,7 @@ def nonblocking_save(tree: Any, path: str | os.PathLike[str], *, overwrite: bool
 
 
 def nonblocking_load(path: str | os.PathLike[str]) -> PyTreeFuture:
-    """Read the structure now, into `pytree`, and the values in the background."""
+    """Read a saved tree's structure now, into the future's `pytree`, and its values in the background."""
     with _opened(path) as (_, node, descriptions):
         specs = [ArraySpec(tuple(leaf["shape"]), dtype_named(leaf["dtype"])) for leaf in descriptions]
     outline = unflatten(node, specs)

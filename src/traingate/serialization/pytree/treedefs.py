@@ -17,7 +17,10 @@ def serialize_pytreedef(treedef: Any) -> dict[str, Any]:
 
 
 def deserialize_pytreedef(mapping: Mapping[str, Any]) -> Any:
-    """Return the PyTreeDef. Damaged input, and an unregistered node, raise ValueError."""
+    """Return the PyTreeDef that `serialize_pytreedef` stored.
+
+    Damaged input, and an unregistered node, raise ValueError.
+    """
     return _treedef_of(decode(mapping))
 
 
