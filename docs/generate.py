@@ -53,7 +53,9 @@ def pages() -> dict[Path, str]:
     folder = Path(__file__).parent
     # By path, as this folder is not on `sys.path` when a test loads this file.
     api_page = runpy.run_path(str(folder / "api_page.py"))["api_page"]
+    causes_page = runpy.run_path(str(folder / "causes_page.py"))["causes_page"]
     return {
+        folder / "causes.md": "\n".join(causes_page(GENERATED)) + "\n",
         folder / "commands.md": "\n".join(commands_page()).replace("\n\n\n", "\n\n").rstrip() + "\n",
         folder / "api.md": "\n".join(api_page(GENERATED)) + "\n",
         folder / "checks.md": reference.markdown().rstrip() + "\n",

@@ -30,6 +30,7 @@ def blocks(page, language):
 
 
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
+PAGES.remove("docs/walkthrough.md")  # It has a test of its own.
 COMMANDS = {
     f"{page}-{number}": block
     for page in PAGES
@@ -88,11 +89,18 @@ def test_the_block_works(name, project, real_names, tmp_path):
     for file, page in (("job", "jobs"), ("processing", "processing"), ("transform", "transform")):
         request = blocks(f"docs/{page}.md", "json")[0]
         (folder / f"{file}.json").write_text(request.replace("my-image:latest", real_names["my-image:1.4"]))
+    if "--config traingate.toml" in COMMANDS[name]:
+        (folder / "traingate.toml").write_text('job.inputs.training = "data"')
     model = {"ModelName": "my-model", "PrimaryContainer": {"Image": real_names["my-server:latest"]}}
     (folder / "model.json").write_text(json.dumps(model))
     script = re.sub("|".join(map(re.escape, real_names)), lambda match: real_names[match[0]], COMMANDS[name])
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
-        ["sh", "-ec", script], cwd=folder, env={**os.environ, "PATH": path}, capture_output=True, text=True
+        ["sh", "-ec", script],
+        cwd=folder,
+        env={**os.environ, "PATH": path},
+        input="",
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -35,7 +35,7 @@ def setting_of(kind: Kind, spec: RunSpec) -> Failure:
 
 def diagnose_host(setting: Failure, host: HostResult) -> Diagnosis | None:
     error, report = last_words(host.log_tail, host.exit_code)
-    # With no launcher to write it, a failure file holds the program's own last words.
-    own = (host.failure_text or "") if not report else ""
+    # A launcher's failure file may repeat an error that the script got over, so it counts only if nothing else is said.
+    own = (host.failure_text or "") if not (report and error) else ""
     said = "\n".join(filter(None, [error, own]))
     return diagnose(replace(setting, log=host.log_tail, error=said, ending=f"{host.ending}\n{report}"))

@@ -88,7 +88,7 @@ CAUSES = (
     Cause(
         name="no-script",
         kinds=_TRAINING,
-        symptom=r"'NoneType' object has no attribute 'endswith'",
+        symptom=r"'NoneType' object has no attribute 'endswith'|The training entry point name is empty",
         evidence=launcher.no_program_named,
         problem="The image's toolkit runs a script that it is sent, and this job has none.",
         remedy="Name one (--script, entry_point or job.script), or set SAGEMAKER_PROGRAM in the image.",

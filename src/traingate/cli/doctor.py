@@ -34,9 +34,9 @@ def run(arguments: argparse.Namespace) -> int:
     return ExitStatus.GOOD if ready and has_image else ExitStatus.UNDECIDED
 
 
-def _show(topic: str, probe: Callable[[], str], *, needed: bool = True) -> bool:
+def _show(topic: str, examine: Callable[[], str], *, needed: bool = True) -> bool:
     try:
-        state, text = "ok", probe()
+        state, text = "ok", examine()
     except TraingateError as error:
         state, text = "FAIL" if needed else "note", str(error)
     print(f"{state:5} {topic:8} " + printable(text).replace("\n", "\n" + " " * 15), flush=True)

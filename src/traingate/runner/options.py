@@ -16,7 +16,7 @@ class JobOptions:
     init: bool = True
     """Run an init as PID 1, as the service appears to."""
     grace_seconds: float = 120
-    """The time between SIGTERM and SIGKILL."""
+    """The time between the stop signal and SIGKILL."""
     shm_bytes: int | None = None
     """The size of /dev/shm; half of the machine's memory by default."""
     memory_bytes: int | None = None

@@ -10,7 +10,7 @@ import pytest
 from support.framework_images import catalogue_base
 from support.jobs import eventually, leftovers, write_files
 from traingate.daemon.client import connect
-from traingate.jobs import JobOptions, build_request, run_job, start_job
+from traingate.jobs import JobOptions, build_request, run_job, start_job, start_processing_job
 
 READ = "open('/opt/ml/input/data/{}').read()"
 ARGUMENTS = "import argparse; p = argparse.ArgumentParser(); p.add_argument({}); p.parse_args()"
@@ -264,3 +264,42 @@ def test_a_kill_from_outside_is_not_laid_to_the_image(shell, job_scratch):
     eventually(lambda: leftovers(job_scratch))
     connect().kill(leftovers(job_scratch)[0])
     assert_told(running.wait(), "killed", "may not be the image's")
+
+
+def test_a_processing_job_is_told_its_cause(base_image, tmp_path, job_scratch):
+    source = {
+        "S3Uri": f"file://{write_files(tmp_path / 'data', DATA)}",
+        "LocalPath": "/opt/ml/processing/in",
+        "S3DataType": "S3Prefix",
+    }
+    request = {
+        "AppSpecification": {
+            "ImageUri": base_image,
+            "ContainerEntrypoint": ["cat", "/opt/ml/processing/in/test.csv"],
+        },
+        "ProcessingInputs": [{"InputName": "raw", "S3Input": source}],
+        "ProcessingResources": {"ClusterConfig": {"InstanceType": "local", "InstanceCount": 1}},
+    }
+    assert_told(start_processing_job(request).wait(), "missing-data", "input raw", "more/test.csv")
+
+
+def test_the_sdks_exception_names_the_cause(cpu_image, tmp_path, job_scratch):
+    estimators = pytest.importorskip("sagemaker.estimator")
+    from sagemaker.exceptions import UnexpectedStatusException
+
+    from traingate.sdk import LocalSession
+
+    write_files(tmp_path, {"job.py": "import os; os.environ['SM_CHANNEL_TRAIN']", "data/a.csv": "1"})
+    estimator = estimators.Estimator(
+        cpu_image,
+        "role",
+        1,
+        "local",
+        entry_point=str(tmp_path / "job.py"),
+        output_path=f"file://{tmp_path}/out",
+        sagemaker_session=LocalSession(),
+    )
+    with pytest.raises(
+        UnexpectedStatusException, match=r"Likely cause: It reads SM_CHANNEL_TRAIN.* channels are: training\."
+    ):
+        estimator.fit(f"file://{tmp_path}/data")

@@ -11,7 +11,7 @@ from support.jobs import files_in, write_files
 
 PASSWORD = "k8Zr2mQx7Lw9Tb"
 POLICY = f'[job]\ninputs = {{ rows = "data" }}\nenvironment = {{ DB_PASSWORD = "{PASSWORD}" }}\n'
-FAILS = "echo first $DB_PASSWORD; seq 50000; cat /opt/ml/input/data/train/a.csv"
+FAILS = "exec 2>&1; echo first $DB_PASSWORD; seq 50000; cat /opt/ml/input/data/train/a.csv"
 
 
 @pytest.fixture
@@ -93,3 +93,12 @@ def test_under_github_actions_a_finding_is_an_annotation(flags, make_image, proj
     assert annotation.startswith("::error title=training.job (failed)::The policy's job failed")
     assert "100%25%0A" in annotation
     assert done.stdout.startswith("{") == bool(flags)
+
+
+def test_a_long_wait_for_a_server_is_explained_while_it_lasts(server_image, make_image, project):
+    image = make_image(
+        "COPY train /usr/local/bin/", {"train": f"#!/bin/sh\n{SAVES_A_MODEL}\n"}, base=server_image
+    )
+    write_files(project, {"traingate.toml": '[serve]\nstart_seconds = 20\nenvironment.PORT = "5000"\n'})
+    done = traingate("check", image, *only("serve.starts"), cwd=project)
+    assert re.search(r"waiting  serve: .* port 5000, not on 8080. It has 20 s", done.stderr)

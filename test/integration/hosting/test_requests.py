@@ -134,3 +134,14 @@ def test_deleting_sends_sigterm_and_then_sigkill(serve):
     assert deaf.log_tail.endswith("not now\n")
     with pytest.raises(UsageError, match="has been deleted"):
         deaf.invoke("")
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),  # aws/amazon-sagemaker-examples 1800 and 4839
+    [(415, "had Content-Type: text/plain"), (406, "had no Accept"), (400, None)],
+)
+def test_a_refused_type_is_quoted(serve, status, said):
+    with pytest.raises(ModelError) as caught:
+        serve(HANDLE=f"status = {status}").invoke(b"1", content_type="text/plain")
+    assert caught.value.cause == (said and "content-type")
+    assert (said or "status 400") in str(caught.value)

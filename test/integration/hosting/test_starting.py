@@ -89,6 +89,12 @@ def test_models_come_from_folders_and_from_s3(server_image, job_scratch, fake_aw
             "program nginx",
         ),
         ({"a": ""}, {"BEFORE": "os.fork() and os._exit(0); time.sleep(9)"}, "exited", "foreground"),
+        (  # aws/sagemaker-scikit-learn-container 157
+            {"a": ""},
+            {"BEFORE": "import pickle; pickle.loads(b'c__main__\\nImputer\\n.')"},
+            "pickled-in-main",
+            "Define Imputer in a module",
+        ),
         ({"a": ""}, {"BIND": "127.0.0.1"}, "loopback", "bound to 127.0.0.1"),
     ],
 )

@@ -22,7 +22,7 @@ LOOK = "cd /opt/ml; find . | sort; cat input/config/*; env | grep -vE '^(HOSTNAM
 
 @pytest.fixture
 def project(tmp_path, job_scratch):
-    files = {"team/traingate.toml": POLICY, "team/data/a.csv": "1,2\n", "code/job.py": "print('ran')"}
+    files = {"team/traingate.toml": POLICY, "team/data/a.csv": "1,2\n", "code/job.py": "print('ran')\n"}
     return write_files(tmp_path / "project", files)
 
 
@@ -68,7 +68,7 @@ def test_a_script_is_unpacked_with_its_variables_and_an_edit_is_what_runs(cpu_im
     edit = "echo 'print(\"edited\")' >> /opt/ml/code/job.py; echo $SM_CHANNEL_ROWS $SM_HP_EPOCHS; train"
     done = shell(project, cpu_image, "--script", "code/job.py", "--", "sh", "-c", edit)
     assert done.stdout.splitlines() == ["/opt/ml/input/data/rows 2", "ran", "edited"], done.stderr
-    assert (project / "code/job.py").read_text() == "print('ran')"
+    assert (project / "code/job.py").read_text() == "print('ran')\n"
 
 
 def test_commands_may_come_on_stdin(shell_image, project):

@@ -6,7 +6,7 @@ import pytest
 
 from support import framework_images
 from support.jobs import write_files
-from traingate.jobs import ModelError, StartError, model_request, start_transform_job
+from traingate.jobs import ModelError, StartError, model_request, start_endpoint, start_transform_job
 
 SERVE = """#!/usr/bin/env python3
 from sagemaker_inference import model_server
@@ -90,3 +90,16 @@ def test_an_image_with_no_shell_or_python_is_reached_and_diagnosed(endpoint, mak
     with pytest.raises(StartError) as caught:
         endpoint(image=image("127.0.0.1:8080"), isolated=True)
     assert caught.value.cause == "loopback"
+
+
+def test_nginx_with_nothing_behind_it(make_image):  # aws/amazon-sagemaker-examples 2028
+    image = make_image(
+        "RUN sed -i s/gunicorn.sock/other.sock/ /usr/local/bin/serve",
+        base=framework_images.catalogue_base("nginx"),
+    )
+    with (
+        pytest.raises(StartError) as caught,
+        start_endpoint(model_request(image), start_seconds=5) as started,
+    ):
+        started.wait_until_ready()
+    assert caught.value.cause == "nothing-behind-proxy"

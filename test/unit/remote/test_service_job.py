@@ -92,6 +92,15 @@ def test_a_failure_has_a_reason_and_logs_but_no_made_up_exit_code(cloud):
     ]
 
 
+def test_a_known_cause_is_named_from_the_services_log(cloud):
+    def script(fake, request):
+        fake.log("job", "algo-1", "cat: /opt/ml/input/data/absent/a.csv: No such file or directory")
+        yield description(request, "Failed", FailureReason="AlgorithmError: exit code: 1")
+
+    aws = cloud(script)
+    assert aws.start(aws.request(name="job")).wait().diagnosis.cause == "missing-channel"
+
+
 @pytest.mark.parametrize(
     ("status", "reason", "error"),
     [

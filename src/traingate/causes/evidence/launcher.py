@@ -52,8 +52,9 @@ def no_launcher(failure: Failure, _: re.Match[str]) -> Facts:
 
 
 def no_program_named(failure: Failure, _: re.Match[str]) -> Facts:
-    """The job has no script, and the traceback is the toolkit's."""
-    return {} if failure.submission is None and "_entry_point_type" in failure.error else None
+    """The job has no script, and the error is the toolkit's."""
+    is_toolkits = "_entry_point_type" in failure.error or "'sagemaker_program'" in failure.error
+    return {} if failure.submission is None and is_toolkits else None
 
 
 def code_folder_in_use(failure: Failure, _: re.Match[str]) -> Facts:

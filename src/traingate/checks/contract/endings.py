@@ -9,7 +9,7 @@ from traingate.checks.core.outcomes import CheckEnded, CouldNotCheck, Failed, Wa
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.hidden_errors import swallowed_by
-from traingate.checks.evidence.jobs import how_it_ended
+from traingate.checks.evidence.jobs import how_it_ended, require_not_killed
 from traingate.checks.evidence.kind import require_scripts_run, takes_probes
 from traingate.checks.evidence.main_job import Origin, main_job
 from traingate.checks.evidence.probe_jobs import plain_probe, run_probe_job
@@ -27,7 +27,7 @@ _KEEP_THE_STATUS = (
 @shared
 def failing_job(subject: Subject) -> JobResult:
     require_scripts_run(subject)
-    return run_probe_job(subject, "failing-script", "failure")
+    return require_not_killed(run_probe_job(subject, "failing-script", "failure"), "A failing script's job")
 
 
 @check(

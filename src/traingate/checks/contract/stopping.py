@@ -12,7 +12,7 @@ from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.artifact import artifact
 from traingate.checks.evidence.constant_weights import holds_only_constants
-from traingate.checks.evidence.jobs import OPTIONS, how_it_ended, require_completed
+from traingate.checks.evidence.jobs import OPTIONS, how_it_ended, require_completed, require_not_killed
 from traingate.checks.evidence.kind import require_scripts_run, takes_probes
 from traingate.checks.evidence.limits import DIVERGED, breaches
 from traingate.checks.evidence.main_job import (
@@ -42,7 +42,7 @@ def stopped_job(subject: Subject) -> tuple[JobResult, Path]:
 
     checkpoints = subject.folder("checkpoints")
     result = run_probe_job(subject, "stopped", "stopped", steer=stop_when_ready, checkpoints=checkpoints)
-    return result, checkpoints
+    return require_not_killed(result, "A job with checkpoints"), checkpoints
 
 
 @check(
@@ -132,7 +132,7 @@ def test_spot(subject: Subject) -> None:
         if not (rules.is_interruptible and has_own_job(subject)):
             return
     result, notes = restarted_main_job(subject)
-    require_completed(result, "Restarted with its own checkpoints, the job")
+    require_completed(result, "Restarted with its own checkpoints, the job", limit="job.max_seconds")
     # With no step left to take, a sound job may print the mean of nothing, so NaN is no breach here.
     fell_short = [found for found in breaches(subject.policy, notes.last_values) if found.remedy != DIVERGED]
     if fell_short and not breaches(subject.policy, main_notes(subject).last_values):

@@ -61,7 +61,8 @@ def read_no_channel(result: JobResult) -> bool:
 
 def network_error(result: JobResult) -> str | None:
     """The words in which a job that did not complete says that it tried to reach the network."""
-    found = not result.succeeded and NETWORK_ERROR.search(f"{result.failure_reason}\n{result.log_tail}")
+    failed = not result.succeeded and not was_killed(result)
+    found = failed and NETWORK_ERROR.search(f"{result.failure_reason}\n{result.log_tail}")
     return found.group() if found else None
 
 
@@ -91,12 +92,20 @@ def _ending(result: JobResult) -> str:
     return f"failed{where} with {host.ending}: {reason}"
 
 
-def require_completed(result: JobResult, what: str, remedy: str = "") -> JobResult:
-    if result.succeeded:
+def require_not_killed(result: JobResult, what: str) -> JobResult:
+    if result.diagnosis and was_killed(result):
+        raise Inconclusive(f"{what} {how_it_ended(result)}", result.diagnosis.remedy)
+    return result
+
+
+def require_completed(
+    result: JobResult, what: str, remedy: str = "", limit: str = "thresholds.probe_seconds"
+) -> JobResult:
+    """`limit` is the policy's key for this job's time limit."""
+    if require_not_killed(result, what).succeeded:
         return result
-    problem, known = f"{what} {how_it_ended(result)}", result.diagnosis.remedy if result.diagnosis else ""
-    if was_killed(result):
-        raise Inconclusive(problem, known)
     if result.timed_out:
-        remedy = "Find what it waits for in the log. On a slow machine, raise thresholds.probe_seconds."
-    raise Failed(problem, remedy or known)
+        remedy = f"Find what it waits for in the log. On a slow machine, raise {limit}."
+    raise Failed(
+        f"{what} {how_it_ended(result)}", remedy or (result.diagnosis.remedy if result.diagnosis else "")
+    )

@@ -7,7 +7,7 @@ from traingate.causes.table import CAUSES
 from traingate.checks.core.catalogue import check
 from traingate.checks.core.outcomes import Failed, Inconclusive, Warned
 from traingate.checks.core.subject import Subject
-from traingate.checks.evidence.jobs import how_it_ended, was_killed
+from traingate.checks.evidence.jobs import how_it_ended, require_not_killed
 from traingate.checks.evidence.kind import kind_of, takes_probes
 from traingate.checks.evidence.main_job import Origin, main_job, trained_main_job
 from traingate.checks.evidence.probe_jobs import facts_of, plain_probe
@@ -53,13 +53,11 @@ def test_job(subject: Subject) -> str:
     rules = subject.policy.job
     own = "The policy's job" if rules.is_described else "The default job"
     what = main_job(subject).title if origin is Origin.MNIST else own
-    problem = f"{what} {how_it_ended(result)}"
+    problem = f"{what} {how_it_ended(require_not_killed(result, what))}"
     if result.command and origin is Origin.OWN and not result.diagnosis:
         problem += f"\nIt was started as {list(result.command)}."
     host = result.culprit
     known = result.diagnosis.remedy if result.diagnosis else ""
-    if was_killed(result):
-        raise Inconclusive(problem, known)
     if host and not result.timed_out and (host.start_error or host.signal_name):
         raise Failed(problem, known)
     broken = profile(subject).broken_python
@@ -91,7 +89,7 @@ def _runs_python(step: Step) -> bool:
 
 
 def _require_probe_ran(subject: Subject) -> None:
-    result = plain_probe(subject)
+    result = require_not_killed(plain_probe(subject), "A job whose script only saves a file")
     if result.succeeded and facts_of(result) is not None:
         return
     ending = (
@@ -105,9 +103,7 @@ def _require_probe_ran(subject: Subject) -> None:
             f"{CODE_FOLDER} is not empty in the image (it holds {baked[0]}), and the toolkit then does not "
             "fetch the submitted script. Move those files elsewhere."
         )
-    raise (Inconclusive if was_killed(result) else Failed)(
-        f"A job whose script only saves a file {ending}", remedy
-    )
+    raise Failed(f"A job whose script only saves a file {ending}", remedy)
 
 
 def _remedy(subject: Subject, result: JobResult) -> str:

@@ -117,7 +117,11 @@ def _shell_of(image: Image) -> str:
 
 def _introduction(plan: Plan, *, unpacked: bool, has_variables: bool, keep: bool) -> Iterator[str]:
     yield f"The service would run: {shlex.join(plan.spec.command)}"
-    if channels := [each.target + ("_0" if each.mode == "Pipe" else "") for each in plan.spec.channels]:
+    if channels := [
+        each.target + ("_0" if each.mode == "Pipe" else "")
+        for each in plan.spec.channels
+        if each.uri != f"file://{plan.code_archive}"
+    ]:
         yield f"Its channels are: {', '.join(channels)}"
     if unpacked:
         yield f"The submitted code is unpacked in {CODE_FOLDER}."
