@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from support.building import buildable
+from support.framework_images import catalogue_base
 from support.jobs import write_files
 from support.registries import Registry
 
@@ -22,12 +23,17 @@ def is_shown(line, output):
     return re.search("(?m)^" + ".*".join(map(re.escape, line.split("…"))) + "$", output)
 
 
-def test_the_walkthrough(base_image, tmp_path):
+def test_the_walkthrough(make_image, tmp_path):
+    # The tests pull nothing, so a Python that already has scikit-learn stands in for the page's base.
+    base = make_image(
+        "RUN pip uninstall --yes sagemaker-training && rm /usr/local/bin/train",
+        base=catalogue_base("toolkit"),
+    )
     folder, outputs = tmp_path / "project", []
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with Registry(tmp_path / "registry") as registry:
         names = {
-            "debian:bookworm-slim": buildable(base_image),
+            "python:3.12-slim": buildable(base),
             "registry.example.com/ml/fruit": f"{registry.host}/ml/fruit",
             "fruit:1": OURS,
         }
