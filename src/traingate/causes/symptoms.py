@@ -11,6 +11,7 @@ NO_FILE = r"(?i)no such file|not found|not exist|no file|can.?(no)?t (open|find|
 NO_MODULE = (
     r"(?:No module named|Cannot find module|there is no package called) ['\"\u2018]?(?P<module>[\w.@/-]*\w)"
 )
+NO_PROGRAM = r"^(?!.*/opt/ml/model).*?(?<![\w.+-])(?P<program>[\w.+-]+): (?:command )?not found\s*$"
 NO_ARGUMENTS = r"error: the following arguments are required: (?P<flags>.+)"
 PIP_FAILED = (
     r"train: pip install .* exited|Install(Requirements|Module)Error|CalledProcessError.*pip\W+install"

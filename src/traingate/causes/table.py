@@ -3,7 +3,15 @@
 from traingate.causes.evidence import code, data, launcher, machine
 from traingate.causes.failure import Kind
 from traingate.causes.row import Cause
-from traingate.causes.symptoms import NETWORK_ERROR, NO_ARGUMENTS, NO_FILE, NO_MODULE, NO_VARIABLE, PIP_FAILED
+from traingate.causes.symptoms import (
+    NETWORK_ERROR,
+    NO_ARGUMENTS,
+    NO_FILE,
+    NO_MODULE,
+    NO_PROGRAM,
+    NO_VARIABLE,
+    PIP_FAILED,
+)
 
 _TRAINING: tuple[Kind, ...] = ("training",)
 _JOBS: tuple[Kind, ...] = ("training", "processing")
@@ -121,6 +129,14 @@ CAUSES = (
     ),
     Cause(
         name="missing-module",
+        kinds=_ALL,
+        symptom=NO_MODULE,
+        evidence=code.module_of_another_python,
+        problem="It cannot import {module}, although the image has {package} {version}, so another Python runs it.",
+        remedy="Start it with the Python on the image's PATH: see its #! line, and what its start script does to PATH.",
+    ),
+    Cause(
+        name="missing-module",
         kinds=_TRAINING,
         symptom=NO_MODULE,
         evidence=code.module_not_sent,
@@ -137,8 +153,16 @@ CAUSES = (
     Cause(
         name="missing-program",
         kinds=_ALL,
-        symptom=r"^(?!.*/opt/ml/model).*?(?<![\w.+-])(?P<program>[\w.+-]+): (?:command )?not found\s*$",
-        problem="It needs the program {program}, which the image lacks.",
+        symptom=NO_PROGRAM,
+        evidence=code.program_on_the_images_path,
+        problem="It cannot find {program}, although the image has {path} on its PATH, so something changed PATH.",
+        remedy="A login shell (`bash -l`) resets PATH, and so do `su` and `sudo`. Drop that, or give the whole path.",
+    ),
+    Cause(
+        name="missing-program",
+        kinds=_ALL,
+        symptom=NO_PROGRAM,
+        problem="It needs the program {program}, which is not on the image's PATH.",
         remedy="Install it in the image, or put its folder on PATH with ENV.",
     ),
     Cause(
@@ -146,7 +170,7 @@ CAUSES = (
         kinds=_ALL,
         symptom=r"No such file or directory: '(?P<program>[\w.+-]+)'",
         evidence=code.program_of_a_subprocess,
-        problem="It needs the program {program}, which the image lacks.",
+        problem="It needs the program {program}, which is not on the image's PATH.",
         remedy="Install it in the image, or put its folder on PATH with ENV.",
     ),
     Cause(
@@ -222,6 +246,14 @@ CAUSES = (
         "estimator adds model_dir by itself.",
     ),
     Cause(
+        name="switch-with-a-value",
+        kinds=_TRAINING,
+        symptom=r"error: unrecognized arguments: (?P<value>True|False)\b",
+        evidence=launcher.true_or_false,
+        problem="Each hyperparameter reaches the script with a value, and a switch such as {flags} takes none.",
+        remedy='Replace action="store_true" with a flag that takes text, and compare that with "True".',
+    ),
+    Cause(
         name="missing-hyperparameter",
         kinds=_TRAINING,
         symptom=NO_ARGUMENTS,
@@ -290,6 +322,13 @@ CAUSES = (
         problem="It opens {path} as a file, and that is a folder, which holds {files}.",
         remedy="Open the files in it. An input is always a folder, even of one file, and keeps its subfolders.",
     ),
+    Cause(
+        name="rename-across-mounts",
+        kinds=_JOBS,
+        symptom=r"Invalid cross-device link.*/opt/ml/",
+        problem="It renames a file into or out of a folder under /opt/ml, and each of those is a mount of its own.",
+        remedy="Use shutil.move, or write the temporary file in the folder where it will stay.",
+    ),
     # The network
     Cause(
         name="model-dir-on-s3",
@@ -338,6 +377,13 @@ CAUSES = (
         evidence=data.file_not_in_model,
         problem="It wants /opt/ml/model/{file}, which the archive lacks. {held}",
         remedy="{remedy}",
+    ),
+    Cause(
+        name="training-only-file",
+        kinds=_SERVING,
+        symptom=r"No such file or directory: '(?P<path>/opt/ml/(output|input|checkpoints)/[^']*)'",
+        problem="It wants {path}, which only a training job has. A server gets nothing but /opt/ml/model.",
+        remedy="Save that file under /opt/ml/model in training, and read it from there.",
     ),
     Cause(
         name="pickled-in-main",

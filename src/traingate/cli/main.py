@@ -14,7 +14,7 @@ from typing import TextIO
 from traingate import __version__
 from traingate.cli.interrupts import Interrupts
 from traingate.daemon.variants import platforms
-from traingate.errors import ExitStatus, TraingateError
+from traingate.errors import ExitStatus, TraingateError, UsageError
 from traingate.text import without_commands
 
 COMMANDS = {
@@ -62,11 +62,18 @@ def build_parser(load: Sequence[str] = tuple(COMMANDS)) -> argparse.ArgumentPars
 
 
 def parse(words: list[str]) -> argparse.Namespace:
+    parser = build_parser(load=words[:1])
+    if words[:1] != ["shell"]:
+        return parser.parse_args(words)
     # argparse has no place for words after `--` once a flag has followed the first positional one.
-    end = words.index("--") if words[:1] == ["shell"] and "--" in words else len(words)
-    arguments = build_parser(load=words[:1]).parse_args(words[:end])
-    if words[end:]:
-        arguments.command += words[end + 1 :]
+    end = words.index("--") if "--" in words else len(words)
+    arguments, unknown = parser.parse_known_args(words[:end])
+    if unknown:
+        raise UsageError(
+            f"`shell` does not take {' '.join(unknown)}.",
+            "Put a command after `--`, as in `traingate shell IMAGE -- ls -l`. A terminal needs no flag.",
+        )
+    arguments.command += words[end + 1 :]
     return arguments
 
 

@@ -4,12 +4,14 @@ import argparse
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 from traingate.cli import job_flags
 from traingate.daemon.workspace import Workspace
 from traingate.errors import UsageError
 from traingate.jobs.request_file import kind_of, read_request
 from traingate.jobs.training.shell import open_shell
+from traingate.policy.discovery import POLICY_NAME
 from traingate.text import without_commands
 
 
@@ -36,6 +38,8 @@ def run(arguments: argparse.Namespace) -> int:
                     f"`shell` lays out training jobs, and this is a {kind} job.", "Use `traingate run`."
                 )
         elif arguments.image:
+            if not job_flags.given(arguments) and Path(POLICY_NAME).is_file():
+                tell(f"{POLICY_NAME} is not used. For its job, add --config {POLICY_NAME}.")
             request = stack.enter_context(job_flags.described_job(arguments, arguments.output or nowhere))
         else:
             raise UsageError("There is no job to lay out.", "Give IMAGE, or --request FILE.")

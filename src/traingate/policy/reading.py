@@ -1,5 +1,6 @@
 """Find and read a policy, and refuse a wrong one with the place of the mistake."""
 
+import os
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from traingate.policy.lines import line_of
 from traingate.policy.mistakes import KnownChecks, mistakes_in
 from traingate.policy.rules import Policy, Rules
 from traingate.policy.shapes import Place, ShapeError, build, spell
+from traingate.text import did_you_mean
 
 FORMAT = 1
 _REMEDY = "`traingate init IMAGE` writes a policy to start from."
@@ -88,7 +90,10 @@ def _with_dotted_ids(document: Any) -> Any:
 
 
 def _read(source: Path) -> bytes:
-    return read_limited(source, MAX_BYTES, f"the policy {source}", _REMEDY)
+    beside = () if os.path.lexists(source) else (str(path) for path in source.parent.glob("*.toml"))
+    return read_limited(
+        source, MAX_BYTES, f"the policy {source}", did_you_mean(str(source), beside) or _REMEDY
+    )
 
 
 def _parse(source: Path, content: bytes) -> tuple[str, dict[str, Any]]:

@@ -61,14 +61,11 @@ def cause(verdict: Verdict) -> str:
     if gravest is None:
         return "" if verdict.decision == "approved" else wording.reason(verdict)
     lines = [line for line in gravest.problem.splitlines() if line.strip()] or [gravest.title]
-    marked = (
-        line.removeprefix(mark)
-        for mark in (LIKELY_CAUSE, LAST_ERROR)
-        for line in lines
-        if line.startswith(mark)
-    )
+    for mark, label in ((LIKELY_CAUSE, ", likely cause"), (LAST_ERROR, "")):
+        if line := next((line for line in lines if line.startswith(mark)), None):
+            return f"{gravest.id}{label}: {shortened(line.removeprefix(mark), _LONGEST_CAUSE)}"
     first = " ".join(lines[:2]) if lines[0].endswith(":") else lines[0]
-    return f"{gravest.id}: {shortened(next(marked, first), _LONGEST_CAUSE)}"
+    return f"{gravest.id}: {shortened(first, _LONGEST_CAUSE)}"
 
 
 def ways_in(verdict: Verdict) -> dict[str, str]:

@@ -78,6 +78,11 @@ SCRIPTS = {
         {"hyperparameters": {"model_dir": "s3://bucket/model"}},
         ("unknown-hyperparameter", "does not take model_dir"),
     ),
+    "a switch": (
+        ARGUMENTS.format("'--balanced', action='store_true'"),
+        {"hyperparameters": {"balanced": True}},
+        ("switch-with-a-value", "--balanced"),
+    ),
     "a flag too few": (
         ARGUMENTS.format("'--epochs', required=True"),
         {},
@@ -178,6 +183,21 @@ PROGRAMS = {
     # aws/sagemaker-rl-container 61
     "the driver": ("import ctypes; ctypes.CDLL('libcuda.so.1')", {}, ("no-gpu",)),
     "a program": ("import subprocess; subprocess.run('ffmpeg')", {}, ("missing-program", "ffmpeg")),
+    "a program behind a login shell": (
+        "import os; os.execlp('bash', 'bash', '-lc', 'pip --version')",
+        {},
+        ("missing-program", "/opt/venv/bin/pip", "login shell"),
+    ),
+    "a module of another Python": (
+        "import os; os.execl('/usr/bin/python3', '/usr/bin/python3', '-c', 'import pip')",
+        {},
+        ("missing-module", "another Python runs it"),
+    ),
+    "a rename into the model": (
+        "import os; os.replace(__file__, '/opt/ml/model/weights')",
+        {},
+        ("rename-across-mounts", "shutil.move"),
+    ),
     "a file that is no program": ("open('labels.txt')", {}, (None,)),
     "exit 127 alone": ("raise SystemExit(127)", {}, ("missing-program", "127")),
     "a download": (

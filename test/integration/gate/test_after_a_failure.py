@@ -28,7 +28,7 @@ def test_one_cause_is_said_once_and_last_with_the_command_that_repeats_it(make_i
     done = traingate("check", shell_image(make_image, FAILS), cwd=project)
     lines = done.stdout.splitlines()
     assert re.fullmatch(
-        r"Rejected: .* training.job: It reads .*/train/a.csv.* channels are: rows\.", lines[-1]
+        r"Rejected: .* training.job, likely cause: It reads .*/train/a.csv.* channels are: rows\.", lines[-1]
     )
     (stopped,) = [line for line in (done.stdout + done.stderr).splitlines() if "model.present" in line]
     assert stopped.startswith("  Not run because of this: ")

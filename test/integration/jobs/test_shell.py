@@ -112,3 +112,16 @@ def test_a_policy_has_no_place_beside_a_request(project):
     for command in ("run", "shell"):
         done = traingate(command, "--request", "job.json", "--config", "team/traingate.toml", cwd=project)
         assert (done.returncode, "--config has no place" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        (["--config", "traingate.toml", "ls", "-l"], 2, "Put a command after `--`"),
+        (["--config", "traingate.tml"], 2, "Did you mean traingate.toml?"),
+        (["--", "test -d /opt/ml && exit 4"], 4, "add --config traingate.toml"),
+    ],
+)
+def test_a_slip_is_told_its_remedy(words, status, said, shell_image, project):
+    done = traingate("shell", shell_image, *words, cwd=project / "team")
+    assert (done.returncode, said in done.stderr) == (status, True), done.stderr

@@ -44,6 +44,7 @@ def diagnose_server(log):
             "pickled-in-main",
         ),
         ("AttributeError: Can't get attribute 'Net' on <module 'layers' from 'layers.py'>", None),
+        ("[Errno 2] No such file or directory: '/opt/ml/output/data/labels.json'", "training-only-file"),
         ("<title>502 Bad Gateway</title>", "nothing-behind-proxy"),
         ("ModuleNotFoundError: No module named 'flask'\n<title>502 Bad Gateway</title>", "missing-module"),
         ("sqlite3.OperationalError: attempt to write a readonly database", "read-only-model"),

@@ -8,7 +8,9 @@ from traingate.causes.failure import Failure, Submission
 from traingate.causes.row import Facts
 from traingate.causes.symptoms import NETWORK_ERROR
 from traingate.frameworks import FRAMEWORKS
-from traingate.images.packages import python_installation
+from traingate.images.files import ImageFiles
+from traingate.images.packages import python_installation, run_python
+from traingate.images.start.trace import why_unusable
 from traingate.text import some
 
 _REQUIREMENTS, _SETUP = "requirements.txt", "setup.py"
@@ -59,16 +61,38 @@ def module_not_sent(failure: Failure, match: re.Match[str]) -> Facts:
     return {"sent": _sent(code)} if code and code.files and "." not in match["module"] else None
 
 
+def _installed(failure: Failure, module: str) -> dict[str, str] | None:
+    python = python_installation(failure.image) if failure.image else None
+    versions = python.distributions if python else {}
+    names = [module, *(name for each in FRAMEWORKS if each.module == module for name in each.distributions)]
+    package = next((name for name in map(canonicalize_name, names) if name in versions), None)
+    return {"package": package, "version": versions[package]} if package else None
+
+
 def other_version(failure: Failure, match: re.Match[str]) -> Facts:
     """The image has the package itself."""
-    python = failure.image and python_installation(failure.image)
-    top = (match["module"] or match["parent"]).partition(".")[0]
-    names = [top, *(name for each in FRAMEWORKS if each.module == top for name in each.distributions)]
-    for name in map(canonicalize_name, names):
-        if python and name in python.distributions:
-            part = match["module"] or f"{match['name']} from {match['parent']}"
-            return {"part": part, "package": name, "version": python.distributions[name]}
-    return None
+    installed = _installed(failure, (match["module"] or match["parent"]).partition(".")[0])
+    part = match["module"] or f"{match['name']} from {match['parent']}"
+    return {"part": part, **installed} if installed else None
+
+
+def module_of_another_python(failure: Failure, match: re.Match[str]) -> Facts:
+    """The Python that the image's start leads to can import it."""
+    module = match["module"]
+    if failure.image is None or not module.isidentifier() or not (installed := _installed(failure, module)):
+        return None
+    look = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec({module!r}))"
+    return installed if run_python(failure.image, ["-c", look], timeout=60).exit_code == 0 else None
+
+
+def program_on_the_images_path(failure: Failure, match: re.Match[str]) -> Facts:
+    """The image has the program, in a folder of its own PATH."""
+    if failure.image is None:
+        return None
+    usable = why_unusable(failure.image, [match["program"]], None).get(match["program"]) == ""
+    with ImageFiles(failure.image) as files:
+        found = files.which(match["program"]) if usable else None
+    return {"path": found.path} if found else None
 
 
 def script_run_as_module(failure: Failure, match: re.Match[str]) -> Facts:

@@ -73,6 +73,15 @@ def flags_of_hyperparameters(failure: Failure, match: re.Match[str]) -> Facts:
     return {"names": some(refused)} if refused else None
 
 
+def true_or_false(failure: Failure, match: re.Match[str]) -> Facts:
+    """A hyperparameter has that value."""
+    given = failure.hyperparameters.items()
+    names = [
+        name for name, value in given if value.lower() == match["value"].lower() and not name.startswith(_OWN)
+    ]
+    return {"flags": " or ".join(f"--{name}" for name in names)} if names else None
+
+
 def under_launcher(failure: Failure, _: re.Match[str]) -> Facts:
     """A launcher ran."""
     given = [name for name in failure.hyperparameters if not name.startswith(_OWN)]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from traingate.causes.diagnosis import LAST_ERROR, LIKELY_CAUSE
-from traingate.causes.logged_errors import last_error
+from traingate.causes.logged_errors import last_error, last_words
 from traingate.causes.symptoms import NETWORK_ERROR
 from traingate.checks.core.dispatcher import RunningJob
 from traingate.checks.core.outcomes import Failed, Inconclusive
@@ -86,9 +86,10 @@ def _ending(result: JobResult) -> str:
     where = f" on {host.name}" if len(result.hosts) > 1 else ""
     last_line = host.log_tail.strip().rpartition("\n")[2][-500:]
     reason = host.start_error or (host.failure_text or "").strip() or last_line or "it printed nothing"
-    error = last_error(host.log_tail)
-    if error and error.words not in " ".join(reason.split()):  # AWS's toolkit often leaves it out.
-        reason += f"\n{LAST_ERROR}{error.words}"
+    error, (said, report) = last_error(host.log_tail), last_words(host.log_tail, host.exit_code)
+    words = error.words if error else " ".join(said.rpartition("\n")[2].split())[:500] if report else ""
+    if words not in " ".join(reason.split()):  # AWS's toolkit often leaves it out.
+        reason += f"\n{LAST_ERROR}{words}"
     return f"failed{where} with {host.ending}: {reason}"
 
 

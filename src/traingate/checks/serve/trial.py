@@ -108,7 +108,10 @@ def try_serving(
     def announce_wait(so_far: Diagnosis) -> None:
         # What follows a colon, and any other cause's problem, may be the image's own words.
         ours = so_far.cause in ("other-port", "bad-ping", "too-slow")
-        state = so_far.problem.partition(": ")[0] if ours else f"The likely cause is {so_far.cause}"
+        from_log = (
+            f"No ping has passed, and its log suggests {so_far.cause}, which `traingate serve` explains"
+        )
+        state = so_far.problem.partition(": ")[0] if ours else from_log
         subject.pool.announce(ServerAwaited(name, state.rstrip("."), limit))
 
     with (

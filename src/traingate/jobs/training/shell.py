@@ -63,7 +63,7 @@ def open_shell(
         wrapper = [python, "-c", _WITH_TOOLKITS_VARIABLES] if python else []
         spec = replace(
             plan.spec,
-            command=[*wrapper, *(command or [_shell_of(image)])],
+            command=[*wrapper, *_as_words(command, image)],
             hosts=plan.spec.hosts[:1],
             folders=[*plan.spec.folders, *([CODE_FOLDER] if archive else [])],
         )
@@ -105,6 +105,13 @@ def _launchers_python(image: Image) -> str:
     ]
 
 
+def _as_words(command: Sequence[str], image: Image) -> Sequence[str]:
+    """As with ssh, a command may come in one piece."""
+    if len(command) == 1 and len(command[0].split()) > 1:
+        return [_shell_of(image), "-c", command[0]]
+    return command or [_shell_of(image)]
+
+
 def _shell_of(image: Image) -> str:
     with ImageFiles(image) as files:
         for name in ("bash", "sh"):
@@ -117,6 +124,8 @@ def _shell_of(image: Image) -> str:
 
 def _introduction(plan: Plan, *, unpacked: bool, has_variables: bool, keep: bool) -> Iterator[str]:
     yield f"The service would run: {shlex.join(plan.spec.command)}"
+    if plan.spec.image.entrypoint:
+        yield "The image's ENTRYPOINT has not run, so whatever it changes, such as PATH, is not changed yet."
     if channels := [
         each.target + ("_0" if each.mode == "Pipe" else "")
         for each in plan.spec.channels
