@@ -1,7 +1,7 @@
 """A cause that fits a failure. This is all that a job which succeeds has to import."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from traingate.text import shortened
 
@@ -19,6 +19,8 @@ class Diagnosis:
     """What went wrong, in terms of this job."""
     remedy: str
     """What to change."""
+    _explains: str = field(default="", repr=False, compare=False)
+    """How a server's failure is known without its log, such as `exited`."""
 
     def after(self, symptom: str) -> "Diagnosis":
         """Return the same, with a sentence put before its problem."""

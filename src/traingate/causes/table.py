@@ -21,6 +21,15 @@ _NAME_THE_CHANNEL = "Call the channel {channel} in the job's inputs, or read one
 _SEND_A_FOLDER = "as the source folder (--source-dir, or source_dir in an estimator or the policy)"
 _ALLOW_THE_NETWORK = "The gate gives a network only with job.network = true in the policy."
 
+FAULTS_OF_A_SERVER = {
+    "missing-module": "missing-module",
+    "missing-program": "missing-module",
+    "read-only-model": "read-only-model",
+    "too-deep": "too-deep",
+    "missing-file": "missing-file",
+}
+"""The causes that count anywhere in a server's log and bear on a verdict, each with its key there."""
+
 CAUSES = (
     # How the container ended
     Cause(
@@ -116,7 +125,8 @@ CAUSES = (
         symptom=NO_MODULE,
         evidence=code.module_in_a_subfolder,
         problem="It imports {module}, which was submitted as {place}, where Python does not look.",
-        remedy="Import it by its path from the top of the source folder, or move it beside the script.",
+        remedy="Import it by its path from the top of the source folder, or move it beside the script. "
+        "If a package of that name is meant, install it.",
     ),
     Cause(
         name="other-version",
@@ -310,7 +320,7 @@ CAUSES = (
         symptom=NO_FILE,
         evidence=data.file_not_in_input,
         of_the_request=True,
-        problem="It reads {path}, which the input {input} lacks. {held}",
+        problem="It opens {path}, which the input {input} lacks. {held}",
         remedy="Point that input at the folder that holds the file, or read a file that is there.",
     ),
     Cause(
@@ -358,7 +368,7 @@ CAUSES = (
     Cause(
         name="read-only-model",
         kinds=_SERVING,
-        symptom=r"(?i)^\s*(?P<line>.*(read-?only (file ?system|database)|\bEROFS\b).*)",
+        symptom=r"(?i)^(?P<line>.*(read-?only (file ?system|database)|\bEROFS\b).*)",
         problem="It writes into the model folder, and /opt/ml/model is read-only: {line}",
         remedy="Put caches and other new files under /tmp.",
     ),

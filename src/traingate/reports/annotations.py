@@ -15,7 +15,7 @@ _IN_A_TITLE = _IN_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 def annotations(verdict: Verdict) -> Iterator[str]:
     findings = causes.told(verdict)
     for level in dict.fromkeys(_LEVELS.values()):
-        for each in [it for it in findings if _LEVELS[wording.status(it.check)] == level][:_MOST_OF_A_LEVEL]:
+        for each in [it for it in findings if _level(it) == level][:_MOST_OF_A_LEVEL]:
             details = {"Remedy": each.check.remedy, **each.others()}
             lines = [
                 shortened(each.check.problem, 2000),
@@ -24,3 +24,11 @@ def annotations(verdict: Verdict) -> Iterator[str]:
             title = without_commands(f"{each.check.id} ({wording.status(each.check)})").translate(_IN_A_TITLE)
             message = without_commands("\n".join(lines)).translate(_IN_A_MESSAGE)
             yield f"::{level} title={title}::{message}"
+
+
+def _level(told: causes.Told) -> str:
+    return (
+        "error"
+        if any(check.leaves_undecided for check in told.stopped)
+        else _LEVELS[wording.status(told.check)]
+    )

@@ -41,8 +41,8 @@ def told(verdict: Verdict) -> list[Told]:
 
 
 def _error_of(check: CheckResult) -> str:
-    """A check with several findings, or with a waiver, has more to say than one error."""
-    if check.outcome != "failed" or len(check.findings) > 1 or check.waivers:
+    """A check with several findings or a waiver has more to say than one error, and a server may be another image."""
+    if check.outcome != "failed" or check.group == "serve" or len(check.findings) > 1 or check.waivers:
         return ""
     errors = _EXCEPTION.findall(check.problem)
     return errors[-1].strip(' ".') if errors else ""

@@ -26,3 +26,5 @@ class AttachedAttempt(Attempt):
             )
         except FileNotFoundError as error:
             raise UndecidedError("The `docker` command is not on PATH.", "Install it.") from error
+        # `docker start` also returns when its reader has gone, and the container then runs on.
+        host.remove()

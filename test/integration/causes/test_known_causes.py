@@ -114,7 +114,7 @@ SCRIPTS = {
     "a requirement that is none": (
         {"job.py": "", "requirements.txt": "numpy\npandas=2.0\n"},
         {},
-        ("pip-failed", "requirements.txt, line 2 (pandas=2.0)", "isolation is not the cause"),
+        ("pip-failed", "requirements.txt, line 2", "pandas=2.0", "isolation is not the cause"),
     ),
     # aws/sagemaker-mxnet-training-toolkit 135
     "a call to AWS": (

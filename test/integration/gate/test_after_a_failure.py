@@ -102,3 +102,23 @@ def test_a_long_wait_for_a_server_is_explained_while_it_lasts(server_image, make
     write_files(project, {"traingate.toml": '[serve]\nstart_seconds = 20\nenvironment.PORT = "5000"\n'})
     done = traingate("check", image, *only("serve.starts"), cwd=project)
     assert re.search(r"waiting  serve: .* port 5000, not on 8080. It has 20 s", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("said", "outcome", "key"),
+    [
+        ("touch /opt/ml/model/x 2>&1; echo Could not resolve host: hub", "failed", "read-only-model"),
+        (
+            "echo Unable to locate credentials; echo no handler in /opt/ml/model/code",
+            "warned",
+            "serve.starts",
+        ),
+        ("echo ImportError: libGL.so.1: cannot open shared object file", "failed", "exited"),
+    ],
+)
+def test_a_hint_does_not_change_how_a_server_is_judged(said, outcome, key, make_image, project):
+    trainer = shell_image(make_image, SAVES_A_MODEL)
+    image = make_image("COPY serve /usr/local/bin/", {"serve": f"#!/bin/sh\n{said}; exit 1\n"}, base=trainer)
+    found = check(image, project, *only("serve.starts"))["serve.starts"]
+    assert found.findings[0].key == key
+    assert found.outcome == outcome

@@ -59,7 +59,7 @@ def test_an_own_serve_that_dies_rejects_the_image_with_no_policy(make_image, tra
     image = make_image("COPY web /opt/\nRUN ln -s /opt/web /usr/local/bin/serve", files, base=trainer)
     verdict = check(image, tmp_path, *only("serve"))
     result = verdict["serve.starts"]
-    assert (findings(verdict), result.findings[0].key) == ({"serve.starts": "failed"}, "missing-program")
+    assert (findings(verdict), result.findings[0].key) == ({"serve.starts": "failed"}, "missing-module")
     assert "gunicorn: not found" in result.logs
     assert result.reproduce.endswith("--only serve.starts")
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import shlex
 import signal
 import subprocess
 
@@ -10,6 +11,7 @@ import pytest
 
 from support.command import TRAINGATE, traingate
 from support.jobs import eventually, files_in, leftovers, write_files
+from traingate.jobs import build_request
 
 POLICY = """
 [job]
@@ -125,3 +127,17 @@ def test_a_policy_has_no_place_beside_a_request(project):
 def test_a_slip_is_told_its_remedy(words, status, said, shell_image, project):
     done = traingate("shell", shell_image, *words, cwd=project / "team")
     assert (done.returncode, said in done.stderr) == (status, True), done.stderr
+
+
+def test_a_reader_that_goes_away_leaves_nothing_behind(shell_image, project):
+    command = f"{shlex.join([*TRAINGATE, 'shell', shell_image, '--quiet', '--', 'yes'])} | head -1"
+    done = subprocess.run(command, shell=True, input="", capture_output=True, text=True, timeout=300)
+    assert (done.stdout, "traingate:" in done.stderr) == ("y\n", False)
+
+
+def test_code_that_cannot_be_unpacked_is_refused(shell_image, project):
+    request = build_request(shell_image, output=project / "out", script=project / "code/job.py")
+    request["HyperParameters"]["sagemaker_submit_directory"] = f"file://{project}/code.tar.gz"
+    write_files(project, {"job.json": json.dumps(request), "code.tar.gz": "no archive"})
+    done = traingate("shell", "--request", "job.json", "--", "true", cwd=project)
+    assert (done.returncode, "cannot be unpacked" in done.stderr) == (2, True)

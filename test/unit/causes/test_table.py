@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from traingate.causes.failure import Failure, Input, Submission
 from traingate.causes.logged_errors import last_words
+from traingate.causes.matching import diagnose
 from traingate.causes.of_runs import diagnose_host
 from traingate.causes.table import CAUSES
 from traingate.runner.results import HostResult
@@ -48,6 +49,15 @@ def cause_of(log, exit_code=1):
         (MISSING + traceback("ValueError: no labels"), 1, False),
         (MISSING + "Going on without it.\nThe loss diverged.\n", 1, False),
         (MISSING + "The loss diverged.\n", 3, False),
+        (
+            MISSING
+            + "\nDuring handling of the above exception, another exception occurred:\n\n"
+            + traceback("X: y"),
+            1,
+            False,
+        ),
+        (MISSING + "job.py: error: invalid int value\n", 1, False),
+        (traceback("ValueError: NaN") + "apex is off: No module named 'apex'\n", 1, False),
         (MISSING + "epoch\n" * 100, 1, False),
         (
             MISSING
@@ -97,3 +107,27 @@ PIECES = [
 def test_any_log_can_be_read(log, exit_code):
     assert cause_of(log, exit_code) in {None, *(each.name for each in CAUSES)}
     assert log.endswith(last_words(log, exit_code)[1])
+
+
+def test_a_long_credential_is_left_out_and_not_cut():
+    log = f"Read-only file system: https://aws:{'Zq7' * 300}@packages.internal/x"
+    assert "Zq7" not in diagnose(Failure(kind="serving", error=log)).problem
+
+
+def test_evidence_that_breaks_costs_only_the_hint(tmp_path):
+    setting = Failure(kind="training", submission=Submission("job.py", archive=tmp_path))
+    assert (
+        diagnose_host(setting, HostResult(name="algo-1", exit_code=1, log_tail=MISSING)).cause
+        == "missing-module"
+    )
+
+
+def test_a_number_that_is_converted_is_not_blamed():
+    setting = Failure(kind="training", hyperparameters={"depth": "3"})
+    error = traceback("TypeError: '<' not supported between instances of 'str' and 'float'")
+    lines = ("fit(rows, given['depth'])", "fit(rows, int(given['depth']))")
+    hosts = [
+        HostResult(name="algo-1", exit_code=1, log_tail=error.replace("    x", f"    {line}"))
+        for line in lines
+    ]
+    assert [bool(diagnose_host(setting, host)) for host in hosts] == [True, False]

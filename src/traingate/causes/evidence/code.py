@@ -15,7 +15,7 @@ from traingate.text import some
 
 _REQUIREMENTS, _SETUP = "requirements.txt", "setup.py"
 _NOT_FOUND = re.compile(r"(?:No matching distribution found for|Invalid requirement:) '?([^\s'][^'\n]*)")
-_PIPS_ERROR = re.compile(r"^\s*((?:\w+Error|ERROR|error): .*)", re.MULTILINE)
+_PIPS_ERROR = re.compile(r"^[ \t]*((?:\w+Error|ERROR|error): .*)", re.MULTILINE)
 _ONLY_SUMS_UP = re.compile(
     "subprocess-exited-with-error|metadata-generation-failed|Failed to build|ErrorMessage"
 )
@@ -51,7 +51,7 @@ def module_in_a_subfolder(failure: Failure, match: re.Match[str]) -> Facts:
     """The module was submitted, in a folder that Python does not search."""
     files = failure.submission.files if failure.submission else []
     ends = (f"/{match['module']}.py", f"/{match['module']}/__init__.py")
-    place = next((name for name in files if name.endswith(ends)), None)
+    place = next((name for name in files if name.endswith(ends) and name not in failure.error), None)
     return {"place": place} if place else None
 
 
@@ -113,7 +113,7 @@ def _file_at_fault(failure: Failure) -> str | None:
             if line == wanted[-1] or (
                 project and canonicalize_name(re.split(r"[^\w.-]", line)[0]) == project
             ):
-                return f"{_REQUIREMENTS}, line {number} ({line})"
+                return f"{_REQUIREMENTS}, line {number}"
         return files[0]
     return " or ".join(files)
 

@@ -75,7 +75,9 @@ def file_not_in_input(failure: Failure, match: re.Match[str]) -> Facts:
     for each in failure.inputs:
         for wanted in _paths_under(each.folder, match.string) if each.files is not None else ():
             files = each.files or ()
-            if not each.is_pipe and not any(f"{path}/".startswith(f"{wanted}/") for path in files):
+            if not each.is_pipe and not any(
+                f"{path}/".startswith((f"{wanted}/", f"{wanted}.index")) for path in files
+            ):
                 deeper = _deeper(wanted, files)
                 held = (
                     f"It has {deeper}." if deeper else f"It holds {some(files)}." if files else "It is empty."

@@ -95,8 +95,9 @@ def outside_launcher(failure: Failure, _: re.Match[str]) -> Facts:
 
 def number_as_text(failure: Failure, match: re.Match[str]) -> Facts:
     """No launcher ran, and the error names a hyperparameter that is a number, or quotes its value."""
+    unconverted = re.sub(r"\b(int|float)\([^)\n]*", "", failure.error)
     for name, value in failure.hyperparameters.items():
-        is_named = re.search(rf"\b{re.escape(name)}\b", failure.error) or repr(value) in match.string
+        is_named = re.search(rf"\b{re.escape(name)}\b", unconverted) or repr(value) in match.string
         if _NUMBER.fullmatch(value) and is_named and not name.startswith(_OWN):
             return None if ran_under_launcher(failure) else {"name": name, "value": value}
     return None

@@ -4,7 +4,7 @@ import re
 
 from traingate.causes.evidence.code import why_offline
 from traingate.causes.failure import Failure
-from traingate.causes.logged_errors import last_error, last_words
+from traingate.causes.logged_errors import last_error
 from traingate.causes.row import Facts
 
 
@@ -15,10 +15,9 @@ def nothing_else_went_wrong(failure: Failure, _: re.Match[str]) -> Facts:
 
 
 def had_no_network(failure: Failure, match: re.Match[str]) -> Facts:
-    """There was no network, and that was the last error."""
-    is_last = failure.kind != "serving" or match[0] in last_words(failure.error)[0]
+    """There was no network, and the name is not a peer's."""
     is_a_peer = re.search(r"\balgo-\d", match.string)
-    return {"why": why_offline(failure)} if failure.offline and is_last and not is_a_peer else None
+    return {"why": why_offline(failure)} if failure.offline and not is_a_peer else None
 
 
 def had_no_credentials(failure: Failure, _: re.Match[str]) -> Facts:

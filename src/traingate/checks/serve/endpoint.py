@@ -95,9 +95,8 @@ def test_starts(subject: Subject) -> str:
     skipped unless the policy has `[serve]` or the image has a `serve` of its own. Without `[serve]`, a server that
     may only lack a variable, the network or a GPU gets a warning, and one that may only be unable to use the
     artifact of MNIST or of a probe job could not be checked. The key names the cause. It is `cannot-start`,
-    `exited`, `loopback`, `other-port`, `bad-ping` or `too-slow`, or one of [the known causes](causes.md) of a
-    server's failure, such as `missing-module`, `missing-program`, `missing-library`, `missing-file`, `too-deep` or
-    `read-only-model`."""
+    `exited`, `loopback`, `other-port`, `bad-ping`, `too-slow`, `missing-module` (for a program too), `missing-file`,
+    `too-deep` or `read-only-model`. Other [known causes](causes.md) are told, but do not change the key."""
     return f"ready in {started(subject).start_seconds:.1f} s"
 
 

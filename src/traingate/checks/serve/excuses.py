@@ -23,7 +23,7 @@ _ASKS_FOR_A_VARIABLE = re.compile(
     rf"{_NAME}.{{0,40}}(?i:not set|unset|must be|required|missing|not defined|empty)"
     rf"|(?i:\bset|missing|variable|needs?|requires?)\b.{{0,30}}{_NAME}|^\S+: (line )?\d+: {_NAME}: "
 )
-_STILL_RUNNING = ("loopback", "other-port", "bad-ping", "too-slow", "nothing-behind-proxy")
+_STILL_RUNNING = ("loopback", "other-port", "bad-ping", "too-slow")
 _DESCRIBE_IT = "Describe the endpoint under [serve] in the policy"
 
 
@@ -54,7 +54,7 @@ def excuse(subject: Subject, own: OwnServe | None, trial: Trial) -> CheckEnded |
 
 def _fails_anywhere(cause: str, log: str) -> bool:
     """Whatever its artifact, its variables and its machine. A log may also name a module that it can do without."""
-    if cause in ("missing-module", "missing-program"):
+    if cause == "missing-module":
         return bool(_FATAL_IMPORT.search(log) or _NOT_FOUND.search(last_line(log)))
     return cause in ("cannot-start", "loopback")
 

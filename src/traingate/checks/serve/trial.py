@@ -97,6 +97,7 @@ def try_serving(
     from traingate.jobs.hosting.health import START_SECONDS
     from traingate.jobs.hosting.model import model_request
     from traingate.jobs.hosting.server import Server, StartError
+    from traingate.jobs.hosting.start_error import key_of
 
     rules, body = subject.policy.serve, sample_request(subject)
     has_gpu = wants_gpu(subject, image) and why_no_gpu(image.id) is None
@@ -130,9 +131,9 @@ def try_serving(
             server.wait_until_ready()
         except StartError as error:
             log = error.log_tail[-LOG_CHARACTERS:]
-            said = _last_words(log) if error.cause == "exited" else ""
+            said = _last_words(log) if key_of(error) == "exited" else ""
             problem = f"{error.problem} It says: {said}" if said else error.problem
-            fault = Diagnosis(error.cause, problem, error.remedy)
+            fault = Diagnosis(key_of(error), problem, error.remedy)
             return Trial(start_seconds=time.monotonic() - began, start_fault=fault, log=log)
         trial = Trial(start_seconds=time.monotonic() - began)
         if body is not None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from traingate.causes.diagnosis import Diagnosis
 from traingate.jobs.hosting.exchange import PORT, Connections, NoAnswer, Reply
 from traingate.jobs.hosting.listeners import listeners
+from traingate.jobs.hosting.start_error import explained
 from traingate.text import gist, some
 
 PING_SECONDS = 2
@@ -81,9 +82,7 @@ class HealthWatch:
             text = last.body.decode(errors="replace")
             symptom += f" Its status was {last.status}" + (f": {gist(text)}" if text.strip() else ".")
             remedy = f"Answer GET /ping with status 200. {_MORE_TIME}"
-            return (
-                found.after(symptom) if (found := from_log(text)) else Diagnosis("bad-ping", symptom, remedy)
-            )
+            return explained(Diagnosis("bad-ping", symptom, remedy), from_log(text))
         if last and last.timed_out:
             problem = f"{symptom} The server is too slow: each ping has {PING_SECONDS} s."
             return Diagnosis("too-slow", problem, "Load the model once, at the start, and keep /ping quick.")
@@ -98,7 +97,7 @@ class HealthWatch:
             problem = f"{symptom} The server listens on port {some(list(map(str, ports)))}, not on {PORT}."
             return Diagnosis("other-port", problem, f"Bind it to 0.0.0.0:{PORT}. {_MORE_TIME}")
         if found := from_log(""):
-            return found.after(symptom)
+            return explained(Diagnosis("too-slow", symptom, ""), found)
         state = "cannot be reached" if bound is None else "listens on no port yet"
         problem = f"{symptom} The server is slow to start, or is stuck: it {state}."
         return Diagnosis("too-slow", problem, f"Have `serve` listen on 0.0.0.0:{PORT}. {_MORE_TIME}")

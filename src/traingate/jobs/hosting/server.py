@@ -20,7 +20,7 @@ from traingate.jobs.hosting.exchange import PORT, Connections, NoAnswer, Reply
 from traingate.jobs.hosting.health import START_SECONDS, HealthWatch
 from traingate.jobs.hosting.model import container_of, validate_model
 from traingate.jobs.hosting.model_files import MODEL_FOLDER, lay_out, model_sources
-from traingate.jobs.hosting.start_error import StartError
+from traingate.jobs.hosting.start_error import StartError, explained
 from traingate.jobs.instances import base_environment, check_architecture, wants_gpus
 from traingate.jobs.names import region
 from traingate.runner.attempt import AbortedError, Attempt, Controls, Ending
@@ -203,12 +203,10 @@ class Server(BackgroundJob[ServerEnding]):
                 "cannot-start", f"`serve` cannot start: {host.start_error}", "Correct the image."
             )
         symptom = f"`serve` ended with {host.ending} before /ping had passed."
-        if found := self.diagnose(ending=host.ending):
-            return found.after(symptom)
         remedy = (
             "Its log tells why." if host.exit_code else "Keep the server in the foreground, as with `exec`."
         )
-        return Diagnosis("exited", symptom, remedy)
+        return explained(Diagnosis("exited", symptom, remedy), self.diagnose(ending=host.ending))
 
 
 def _plan(

@@ -23,7 +23,7 @@ from traingate.runner.attempt import Attempt, Controls
 from traingate.runner.logs import JobLog
 from traingate.runner.options import JobOptions
 from traingate.runner.run import disk_errors, run_attempt
-from traingate.serialization.extraction import extract_tar
+from traingate.serialization.extraction import ExtractionError, extract_tar
 
 # The toolkit is asked, so that these are the very variables that a script gets. `build --onto` keeps a copy in lib/.
 _WITH_TOOLKITS_VARIABLES = """
@@ -91,7 +91,12 @@ def _code_to_unpack(plan: Plan) -> Path | None:
 
 
 def _unpack(archive: Path, folder: Path) -> None:
-    extract_tar(archive, folder)
+    try:
+        extract_tar(archive, folder)
+    except ExtractionError as error:
+        raise UsageError(
+            f"The submitted code cannot be unpacked. {error}", "Pack it again, or submit its folder."
+        ) from error
     for path in (folder, *folder.rglob("*")):  # The image's user may be any.
         if not path.is_symlink():
             path.chmod(0o777 if path.stat().st_mode & 0o100 else 0o666)
