@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from traingate.gate.check_list import SAMPLES_FILE, sample_text
+from traingate.gate.check_list import SAMPLES_FILE, catalogue, sample_text
 from traingate.selftest.catalogue import load_cases
 from traingate.verdict.records import Verdict
 
@@ -16,9 +16,9 @@ GRAVEST_FIRST = ("failed", "warned", "error", "skipped")
 
 def samples(reports: Path) -> dict[str, dict[str, str]]:
     """Of a check's gravest cases, the one that it tells most briefly."""
-    found = []
+    found, listed = [], [entry["id"] for entry in catalogue()]
     for case in load_cases():
-        if case.check and (report := reports / case.name / "report.json").exists():
+        if case.check in listed and (report := reports / case.name / "report.json").exists():
             result = Verdict.from_json(json.loads(report.read_text()))[case.check]
             sample = {"case": case.name, "about": case.about, "text": sample_text(result)}
             found.append((GRAVEST_FIRST.index(case.outcome), len(result.problem), case.check, sample))

@@ -1,5 +1,6 @@
 """The manual agrees with the code. The generated pages also pin the public interface."""
 
+import json
 import re
 import runpy
 import shlex
@@ -10,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from traingate.cli.main import parse
+from traingate.gate.check_list import SAMPLES_FILE, catalogue
+from traingate.selftest.catalogue import load_cases
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -67,3 +70,13 @@ def test_the_sample_check_registers_itself():
     assert (
         "model.size" in subprocess.check_output([sys.executable, "-c", sample + listing], text=True).split()
     )
+
+
+def test_each_check_has_a_sample_from_a_case_that_trips_it():
+    samples, cases = json.loads(SAMPLES_FILE.read_text()), {case.name: case for case in load_cases()}
+    assert {entry["id"] for entry in catalogue()} - samples.keys() == {
+        "gpu.training"
+    }  # Its case needs a GPU.
+    assert {name: cases[sample["case"]].check for name, sample in samples.items()} == {
+        name: name for name in samples
+    }

@@ -112,6 +112,13 @@ CAUSES = (
     ),
     # Modules and programs
     Cause(
+        name="python-does-not-start",
+        kinds=_JOBS,
+        symptom=r"No module named 'encodings'",
+        problem="Python cannot find its own standard library.",
+        remedy="Look at PYTHONHOME, and at what the Dockerfile deletes or leaves behind in an earlier stage.",
+    ),
+    Cause(
         name="not-submitted",
         kinds=_TRAINING,
         symptom=NO_MODULE,

@@ -193,6 +193,11 @@ PROGRAMS = {
         {},
         ("missing-module", "another Python runs it"),
     ),
+    "a Python with no library": (
+        "pass",
+        {"environment": {"PYTHONHOME": "/opt/conda"}},
+        ("python-does-not-start", "PYTHONHOME"),
+    ),
     "a rename into the model": (
         "import os; os.replace(__file__, '/opt/ml/model/weights')",
         {},
@@ -240,7 +245,8 @@ def program_image(make_image, python_image):
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_a_program_of_the_image(name, program_image, job):
     source, settings, expected = PROGRAMS[name]
-    assert_told(job(program_image, environment={"PROGRAM": source}, **settings), *expected)
+    variables = {"PROGRAM": source, **settings.get("environment", {})}
+    assert_told(job(program_image, **settings | {"environment": variables}), *expected)
 
 
 def test_an_entrypoint_that_passes_the_toolkit_by(make_image, toolkit_image, job):

@@ -109,7 +109,7 @@ def test_a_pickle_of_the_teams_class_is_proven_only_by_their_command(saving, tmp
     image, names = saving("own"), only("model.loads", "model.inspect", "model.format")
     verdict = check(image, tmp_path, *names)
     assert (findings(verdict), verdict["model.loads"].could_not_check) == ({"model.inspect": "warned"}, True)
-    assert "needs __main__.Own" in verdict["model.loads"].problem
+    assert "by itself: __main__.Own" in verdict["model.loads"].problem
     program = "import pickle\\nclass Own: pass\\npickle.load(open('/opt/ml/model/model.pkl', 'rb')).weights"
     verdict = check(image, tmp_path, *names, policy=f'model.load = ["python", "-c", "{program}"]')
     assert (findings(verdict), verdict["model.loads"].outcome) == ({}, "passed"), explained(verdict)

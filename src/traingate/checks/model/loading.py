@@ -70,7 +70,7 @@ def _why_untried(model: "Model", result: "LoadedModel | None") -> str:
     if result is None:
         return f"The image has no {loaders_for(model)[0].title} to load {model.path} with."
     if result._missing_code:
-        return f"{model.path} needs `{result._missing_code}`, code that the image's Python does not find by itself."
+        return f"{model.path} needs code that the image's Python does not find by itself: {result._missing_code}."
     said = f" It said: {gist(result.error)}" if result.error else ""
     return f"{model.path} loads, but no input could be made up on which it predicts.{said}"
 
