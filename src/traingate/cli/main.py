@@ -78,9 +78,7 @@ def parse(words: list[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_output()
     interrupts = Interrupts()
     try:
         try:
@@ -95,6 +93,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         if argv is not None:  # Otherwise the process ends now, and its last clean-up needs the same shelter.
             interrupts.restore()
+
+
+def _prepare_output() -> None:
+    # Python makes no stream for a descriptor that the caller has closed, as with `>&-`.
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def _run(words: list[str]) -> int:
