@@ -39,7 +39,7 @@ def test_an_export_that_the_image_cannot_run_is_excused_unless_it_is_the_larger_
 
 def test_missing_code_shows_no_harm_and_any_other_error_does():
     pickle = saved("model.pkl", "pickle")
-    with pytest.raises(CouldNotCheck, match=r"needs team\.Net"):
+    with pytest.raises(CouldNotCheck, match=r"by itself: team\.Net"):
         require_predicted([pickle], [loaded(pickle, problem="no", _missing_code="team.Net")])
     with pytest.raises(Failed, match="bad node"):
         require_predicted([KERAS, pickle], [PREDICTS, loaded(pickle, problem="bad node")])
