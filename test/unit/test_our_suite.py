@@ -71,7 +71,7 @@ def test_ci_turns_the_guard_on(tmp_path):
     (tmp_path / "make").write_text(f'#!/bin/sh\necho "$@" "${SWITCH}"\n')
     (tmp_path / "make").chmod(0o755)
     path = f"{tmp_path}:{os.environ['PATH']}"
-    assert subprocess.check_output([TEST_FOLDER.parent / ".ci/run"], env={"PATH": path}) == b"test 1\n"
+    assert subprocess.check_output([TEST_FOLDER.parent / ".ci/run"], env={"PATH": path}) == b"test gate 1\n"
 
 
 def test_signals_arrive_in_a_suite_that_was_started_deaf(suite):
