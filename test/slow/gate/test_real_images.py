@@ -64,8 +64,8 @@ def test_going_back_to_keras_2_cannot_load_the_last_model(cpu_image, keras2_imag
         ('ENTRYPOINT ["/bin/sh", "-c", "exec \\"$0\\""]', "script-mode", "approved", ""),
         ('COPY fit.py /\nENTRYPOINT ["python", "/fit.py"]', "algorithm", "approved", ""),
         ("COPY fit.py /opt/ml/code/\nENV SAGEMAKER_PROGRAM=fit.py", "baked-program", "approved", ""),
-        ("COPY fit.py /opt/ml/code/", "baked-program", "undecided", "traingate init"),
-        ("COPY fit.py /opt/ml/code/requirements.in", "script-mode", "rejected", "/opt/ml/code is not empty"),
+        ("COPY fit.py /opt/ml/code/", "baked-program", "undecided", "set SAGEMAKER_PROGRAM"),
+        ("COPY fit.py /opt/ml/code/requirements.in", "script-mode", "rejected", "an empty /opt/ml/code"),
     ],
     ids=["wrapper", "entrypoint-bypasses-it", "baked", "baked-but-unnamed", "stray-file-in-code"],
 )
