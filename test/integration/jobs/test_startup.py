@@ -71,7 +71,9 @@ def test_the_container_is_as_plain_as_the_services(run_shell):
 
 
 def test_the_init_and_shared_memory_can_be_changed(run_shell):
-    result = run_shell("echo pid $$; head -c 2M /dev/zero >/dev/shm/big", {"init": False, "shm_bytes": 2**20})
+    # One stream, since Docker keeps no order between two.
+    script = "exec 2>&1; echo pid $$; head -c 2M /dev/zero >/dev/shm/big"
+    result = run_shell(script, {"init": False, "shm_bytes": 2**20})
     assert "pid 1\n" in result.log_tail
     assert "No space left" in result.log_tail
 
