@@ -10,10 +10,10 @@ from typing import Any
 from traingate.causes.diagnosis import Diagnosis
 from traingate.causes.failure import Failure, Input
 from traingate.causes.of_runs import diagnose_host
+from traingate.container_paths import DATA_FOLDER
 from traingate.errors import TraingateError
 from traingate.images.identity import resolve_image
 from traingate.jobs.result import JobResult
-from traingate.jobs.training.channels import DATA_FOLDER
 from traingate.jobs.training.failure import with_request
 from traingate.jobs.training.outputs import Delivery
 from traingate.jobs.training.plan import start_command

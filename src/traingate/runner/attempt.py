@@ -81,7 +81,7 @@ class Attempt:
         self.door = Door(workspace, self.network, spec.port) if spec.port else None
         log.begin_attempt()
         self.ending = Ending.COMPLETED
-        self.first_failed: str | None = None
+        self._first_failed: str | None = None
         self.data_fault: str | None = None
         self.seconds = 0.0
         self.channels_read: dict[str, bool] = {}
@@ -173,7 +173,7 @@ class Attempt:
         else:
             event.ended = True
             if event.exit_code and self.ending is Ending.COMPLETED:
-                self.first_failed = event.name
+                self._first_failed = event.name
                 self._end(Ending.FAILED, delay=self._spec.options.peer_wait_seconds)
             if self._running:
                 address = self.network.unused_address()
@@ -202,10 +202,13 @@ class Attempt:
                 host.signal("SIGKILL")
             self._kill_at = now + _SYNC_SECONDS
 
+    def first_to_fail(self, hosts: Sequence[HostResult]) -> HostResult | None:
+        return next((host for host in hosts if host.name == self._first_failed), None)
+
     def failure_reason(self, hosts: Sequence[HostResult]) -> str:
         if self.data_fault:
             return self.data_fault
-        host = next(host for host in hosts if host.name == self.first_failed)
+        host = next(host for host in hosts if host.name == self._first_failed)
         said = (host.failure_text or "").strip() or host.start_error
         return f"AlgorithmError: {said or f'{host.name} ended with {host.ending}'}"
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator, Sequence
 from traingate.causes.evidence.launcher import ran_under_launcher
 from traingate.causes.failure import Failure, Input
 from traingate.causes.row import Facts
+from traingate.container_paths import DATA_FOLDER, MODEL_FOLDER
 from traingate.text import some
-
-_DATA_FOLDER, _MODEL_FOLDER = "/opt/ml/input/data", "/opt/ml/model"
 
 
 def _paths_under(folder: str, line: str) -> Iterator[str]:
@@ -56,16 +55,16 @@ def path_of_no_channel(failure: Failure, match: re.Match[str]) -> Facts:
         "code",
         *(re.escape(each.name) + (r"(_\d+)?" if each.is_pipe else "") for each in failure.inputs),
     ]
-    for path in _paths_under(_DATA_FOLDER, match.string):
+    for path in _paths_under(DATA_FOLDER, match.string):
         name = path.partition("/")[0]
         if not re.fullmatch("|".join(known), name):
-            return {"path": f"{_DATA_FOLDER}/{path}", "channel": name, "channels": _channels(failure)}
+            return {"path": f"{DATA_FOLDER}/{path}", "channel": name, "channels": _channels(failure)}
     return None
 
 
 def folder_of_a_pipe(failure: Failure, match: re.Match[str]) -> Facts:
     """The path is the folder of a channel that is in Pipe mode."""
-    named = [path.partition("/")[0] for path in _paths_under(_DATA_FOLDER, match.string)]
+    named = [path.partition("/")[0] for path in _paths_under(DATA_FOLDER, match.string)]
     piped = next((each for each in failure.inputs if each.is_pipe and each.name in named), None)
     return {"channel": piped.name, "folder": piped.folder} if piped else None
 
@@ -99,7 +98,7 @@ def folder_in_input(failure: Failure, match: re.Match[str]) -> Facts:
 
 
 def _absent_from_model(failure: Failure, line: str) -> str | None:
-    return next((path for path in _paths_under(_MODEL_FOLDER, line) if path not in failure.model_paths), None)
+    return next((path for path in _paths_under(MODEL_FOLDER, line) if path not in failure.model_paths), None)
 
 
 def deeper_in_model(failure: Failure, match: re.Match[str]) -> Facts:

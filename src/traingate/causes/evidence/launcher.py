@@ -4,12 +4,12 @@ import re
 
 from traingate.causes.failure import Failure
 from traingate.causes.row import Facts
+from traingate.container_paths import CODE_FOLDER
 from traingate.images.files import ImageFiles
 from traingate.images.packages import python_installation
 from traingate.images.start.trace import StartFault, starts_launcher, trace_start
 from traingate.text import some
 
-_CODE_FOLDER = "/opt/ml/code"
 _LAUNCHER_SPOKE = re.compile(r"sagemaker-(training-toolkit|containers)|^train: running ", re.MULTILINE)
 _NUMBER = re.compile(r"-?\d+(\.\d*)?(e-?\d+)?")
 _OWN = "sagemaker_"
@@ -22,7 +22,7 @@ def _starts_train(failure: Failure) -> bool:
 def ran_under_launcher(failure: Failure) -> bool:
     """A launcher of the image's own making is known by having run the submitted script."""
     script = failure.submission and failure.submission.script
-    if _LAUNCHER_SPOKE.search(failure.log) or (script and f'{_CODE_FOLDER}/{script}"' in failure.log):
+    if _LAUNCHER_SPOKE.search(failure.log) or (script and f'{CODE_FOLDER}/{script}"' in failure.log):
         return True
     return failure.image is not None and _starts_train(failure) and starts_launcher(failure.image)
 
@@ -62,7 +62,7 @@ def code_folder_in_use(failure: Failure, _: re.Match[str]) -> Facts:
     if failure.image is None or failure.submission is None or not failure.submission.files:
         return None
     with ImageFiles(failure.image) as files:
-        held = [member.name for member in files.walk(_CODE_FOLDER, limit=200)]
+        held = [member.name for member in files.walk(CODE_FOLDER, limit=200)]
     return {"files": some(held)} if held and failure.submission.script not in held else None
 
 

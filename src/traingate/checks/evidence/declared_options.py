@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.kind import kind_of
-from traingate.checks.evidence.start import CODE_FOLDER
+from traingate.container_paths import CODE_FOLDER
 from traingate.images.files import ImageFiles
 
 _MAX_SCRIPT_BYTES = 2**20

@@ -4,10 +4,9 @@ import posixpath
 
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
+from traingate.container_paths import CODE_FOLDER
 from traingate.images.files import ImageFiles
 from traingate.images.start.trace import StartFault, Step, trace_start
-
-CODE_FOLDER = "/opt/ml/code"
 
 
 @shared

@@ -12,7 +12,8 @@ from traingate.checks.evidence.kind import kind_of, takes_probes
 from traingate.checks.evidence.main_job import Origin, main_job, trained_main_job
 from traingate.checks.evidence.probe_jobs import facts_of, plain_probe
 from traingate.checks.evidence.profile import missing_gpu, profile
-from traingate.checks.evidence.start import CODE_FOLDER, baked_code, start_path
+from traingate.checks.evidence.start import baked_code, start_path
+from traingate.container_paths import CODE_FOLDER
 from traingate.images.start.trace import Step
 from traingate.jobs.result import JobResult
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from traingate.causes.diagnosis import Diagnosis
+from traingate.container_paths import MODEL_FOLDER
 from traingate.errors import UsageError
 from traingate.jobs.hosting.start_error import StartError
 from traingate.runner.storage import Storage, download_all, join, local_path
 from traingate.serialization.extraction import ExtractionError, extract_tar
 
-MODEL_FOLDER = "/opt/ml/model"
 _MORE_SOURCES = "/opt/ml/additional-model-data-sources"
 _GZIP_MAGIC = b"\x1f\x8b"
 

@@ -12,6 +12,7 @@ from typing import Any, Self
 from traingate.causes.diagnosis import Diagnosis
 from traingate.causes.matching import diagnose
 from traingate.causes.of_runs import setting_of
+from traingate.container_paths import MODEL_FOLDER
 from traingate.daemon.workspace import Workspace
 from traingate.errors import UsageError
 from traingate.images.identity import resolve_image
@@ -19,7 +20,7 @@ from traingate.images.start.trace import StartFault, trace_start
 from traingate.jobs.hosting.exchange import PORT, Connections, NoAnswer, Reply
 from traingate.jobs.hosting.health import START_SECONDS, HealthWatch
 from traingate.jobs.hosting.model import container_of, validate_model
-from traingate.jobs.hosting.model_files import MODEL_FOLDER, lay_out, model_sources
+from traingate.jobs.hosting.model_files import lay_out, model_sources
 from traingate.jobs.hosting.start_error import StartError, explained
 from traingate.jobs.instances import base_environment, check_architecture, wants_gpus
 from traingate.jobs.names import region

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from traingate.causes.diagnosis import Diagnosis
 from traingate.causes.of_runs import diagnose_host, setting_of
 from traingate.daemon.workspace import Workspace
 from traingate.jobs.names import Request
@@ -18,7 +17,6 @@ from traingate.runner.background import BackgroundJob
 from traingate.runner.logs import JobLog
 from traingate.runner.options import JobOptions
 from traingate.runner.packing import merge_folders
-from traingate.runner.results import HostResult
 from traingate.runner.run import disk_errors, run_attempt
 from traingate.runner.spec import RunSpec
 from traingate.runner.storage import join, note_partials
@@ -76,6 +74,7 @@ class ProcessingJob(BackgroundJob[ProcessingResult]):
             elif not reason:
                 warnings.append(f"The output {name} is empty: the job wrote no file in {output.target}.")
         attempt.sync(everything=not reason)
+        culprit = attempt.first_to_fail(hosts)
         return ProcessingResult(
             name=self.name,
             request=self._request,
@@ -88,12 +87,8 @@ class ProcessingJob(BackgroundJob[ProcessingResult]):
             outputs=outputs,
             files=frozenset(files),
             warnings=(*warnings, *attempt.link_notices),
-            diagnosis=self._diagnose(hosts, attempt.first_failed),
+            diagnosis=diagnose_host(setting_of("processing", self._spec), culprit) if culprit else None,
         )
-
-    def _diagnose(self, hosts: tuple[HostResult, ...], first_failed: str | None) -> Diagnosis | None:
-        host = next((host for host in hosts if host.name == first_failed), None)
-        return diagnose_host(setting_of("processing", self._spec), host) if host else None
 
     def _notices(self, attempt: Attempt) -> Iterator[str]:
         if attempt.ending is Ending.TIMED_OUT:

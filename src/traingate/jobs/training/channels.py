@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from traingate.container_paths import DATA_FOLDER
 from traingate.errors import UsageError
 from traingate.jobs.training.cluster import Host
 from traingate.runner.channels import Channel, list_samples, require_present
 from traingate.runner.manifests import Sample, read_augmented_manifest
 from traingate.runner.storage import Storage
-
-DATA_FOLDER = "/opt/ml/input/data"
 
 
 def plan_channels(request: Mapping[str, Any], hosts: Sequence[Host], storage: Storage) -> list[Channel]:

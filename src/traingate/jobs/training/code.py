@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from traingate.container_paths import DATA_FOLDER
 from traingate.errors import UsageError
 from traingate.jobs.names import Request
 from traingate.jobs.training.request import SUBMIT_DIRECTORY, channel_request, hyperparameter
 from traingate.runner.storage import Storage, local_path
 
-CODE_FOLDER = "/opt/ml/code"
 ARCHIVE_NAME = "sourcedir.tar.gz"
-CHANNEL_ARCHIVE = f"/opt/ml/input/data/code/{ARCHIVE_NAME}"
+CHANNEL_ARCHIVE = f"{DATA_FOLDER}/code/{ARCHIVE_NAME}"
 # Without isolation SageMaker has no code channel: the image downloads the archive. This stands in for S3.
 STAND_IN_ARCHIVE = f"/opt/ml/input/code/{ARCHIVE_NAME}"
 

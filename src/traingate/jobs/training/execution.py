@@ -4,12 +4,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from traingate.causes.diagnosis import Diagnosis
+from traingate.container_paths import MODEL_FOLDER, OUTPUT_DATA_FOLDER, OUTPUT_FOLDER
 from traingate.errors import InfrastructureError, TraingateError
 from traingate.jobs.names import Request
 from traingate.jobs.result import HostResult, JobResult
 from traingate.jobs.training.advice import advise
 from traingate.jobs.training.outputs import OutputWriter, fate_of_earlier_model
-from traingate.jobs.training.plan import MODEL_FOLDER, OUTPUT_DATA_FOLDER, OUTPUT_FOLDER, Plan
+from traingate.jobs.training.plan import Plan
 from traingate.runner.attempt import Attempt, Controls, Ending
 from traingate.runner.host import HostRun
 from traingate.runner.logs import JobLog
@@ -95,7 +96,7 @@ class Execution:
             ended=datetime.now(UTC),
             command=tuple(plan.spec.command),
             hosts=hosts,
-            diagnosis=self._diagnose(hosts, attempt.first_failed) if failed else None,
+            diagnosis=self._diagnose(attempt.first_to_fail(hosts)) if failed else None,
             interrupted_attempts=tuple(self._interrupted),
             interruption_times=tuple(self._interruption_times),
             model_uri=model.uri,
@@ -111,10 +112,9 @@ class Execution:
         advice = advise(plan, result, saved=model.saved)
         self._result = replace(result, warnings=(*advice, *self._notices, *model.warnings, *output.warnings))
 
-    def _diagnose(self, hosts: tuple[HostResult, ...], first_failed: str | None) -> Diagnosis | None:
+    def _diagnose(self, host: HostResult | None) -> Diagnosis | None:
         from traingate.jobs.training.failure import diagnose_training  # A job that succeeds need not wait.
 
-        host = next((host for host in hosts if host.name == first_failed), None)
         return diagnose_training(self._request, self._plan, host) if host else None
 
 

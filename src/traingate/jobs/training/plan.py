@@ -6,14 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from traingate.container_paths import (
+    CODE_FOLDER,
+    DATA_FOLDER,
+    MODEL_FOLDER,
+    OUTPUT_DATA_FOLDER,
+    OUTPUT_FOLDER,
+)
 from traingate.daemon.workspace import Workspace
 from traingate.images.files import ImageFiles
 from traingate.images.identity import Image, resolve_image
 from traingate.jobs.instances import base_environment, check_architecture, wants_gpus
 from traingate.jobs.names import Request, arn
-from traingate.jobs.training.channels import DATA_FOLDER, input_data_config, plan_channels
+from traingate.jobs.training.channels import input_data_config, plan_channels
 from traingate.jobs.training.cluster import Host, plan_hosts, resource_config
-from traingate.jobs.training.code import CODE_FOLDER, STAND_IN_ARCHIVE, stage_code
+from traingate.jobs.training.code import STAND_IN_ARCHIVE, stage_code
 from traingate.jobs.training.overlap import is_earlier_output
 from traingate.jobs.training.places import tensorboard_uri
 from traingate.jobs.training.request import PROGRAM, hyperparameter
@@ -23,7 +30,6 @@ from traingate.runner.options import JobOptions
 from traingate.runner.spec import HostSpec, RunSpec, Synced, check_options
 from traingate.runner.storage import Storage
 
-MODEL_FOLDER, OUTPUT_FOLDER, OUTPUT_DATA_FOLDER = "/opt/ml/model", "/opt/ml/output", "/opt/ml/output/data"
 _CONFIG_FOLDER = "/opt/ml/input/config"
 # /opt/ml itself is not mounted, so code that an image bakes in stays visible, as on SageMaker.
 _FOLDERS = (MODEL_FOLDER, OUTPUT_FOLDER, OUTPUT_DATA_FOLDER, "/opt/ml/input", _CONFIG_FOLDER, DATA_FOLDER)

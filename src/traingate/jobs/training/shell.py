@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from traingate.container_paths import CODE_FOLDER, MODEL_FOLDER, OUTPUT_DATA_FOLDER
 from traingate.daemon.workspace import Workspace
 from traingate.errors import UsageError
 from traingate.images.files import ImageFiles
@@ -13,10 +14,9 @@ from traingate.images.identity import Image
 from traingate.images.start.activation import python_named
 from traingate.images.start.trace import called_scripts, starts_launcher, trace_start
 from traingate.jobs.result import ArchiveName
-from traingate.jobs.training.code import CODE_FOLDER
 from traingate.jobs.training.job import checked_plan
 from traingate.jobs.training.outputs import OutputWriter
-from traingate.jobs.training.plan import MODEL_FOLDER, OUTPUT_DATA_FOLDER, Plan
+from traingate.jobs.training.plan import Plan
 from traingate.jobs.training.request import with_defaults
 from traingate.runner.attached import AttachedAttempt
 from traingate.runner.attempt import Attempt, Controls
