@@ -2,11 +2,13 @@
 
 import tarfile
 import time
+from contextlib import contextmanager
 
 import pytest
 
 from traingate.daemon.client import connect
-from traingate.daemon.workspace import WORKSPACE_LABEL
+from traingate.daemon.containers import create_container
+from traingate.daemon.workspace import WORKSPACE_LABEL, Workspace
 from traingate.jobs import build_request
 from traingate.jobs.service_model import service_shapes
 
@@ -59,3 +61,15 @@ def eventually(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
+
+
+@contextmanager
+def short_of_memory(image, script):
+    """A container with 32 MiB, which has yet to be started."""
+    with Workspace() as workspace:
+        yield create_container(
+            workspace,
+            image,
+            config={"Entrypoint": ["sh", "-c", script], "Cmd": []},
+            host_config={"Init": True, "Memory": 2**25, "MemorySwap": 2**25},
+        )

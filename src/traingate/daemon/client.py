@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from traingate.errors import InfrastructureError, UndecidedError
@@ -63,6 +63,11 @@ def docker_errors(action: str) -> Iterator[None]:
         raise InfrastructureError(
             f"Docker could not {action}: {detail}", "Run `traingate doctor` to check this machine."
         ) from error
+
+
+def hang_up(stream: Any) -> None:
+    with suppress(Exception):  # docker-py cannot close every kind of transport.
+        stream.close()
 
 
 def create_from_config(config: dict[str, Any], platform: str | None = None) -> str:

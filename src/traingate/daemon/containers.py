@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from traingate.daemon.client import connect, create_from_config, docker_errors
+from traingate.daemon.client import connect, create_from_config, docker_errors, hang_up
 from traingate.daemon.groups import joining_groups, unless_killed
 from traingate.daemon.idle import empty_image
+from traingate.daemon.memory_kills import ran_out_of_memory
 from traingate.daemon.shutdown import uninterrupted
 from traingate.daemon.variants.selinux import security_options
 from traingate.daemon.variants.stores import platform_to_run
@@ -138,12 +139,7 @@ def _closing(chunks: Any) -> Iterator[tuple[bytes | None, bytes | None]]:
     try:
         yield from chunks
     finally:
-        _hang_up(chunks)
-
-
-def _hang_up(chunks: Any) -> None:
-    with suppress(Exception):  # docker-py cannot close every kind of transport.
-        chunks.close()
+        hang_up(chunks)
 
 
 def open_through_daemon(container: str, path: str) -> None:
@@ -170,7 +166,7 @@ def wait_for_exit(container: str) -> tuple[int, bool]:
     """Return the exit code, and whether the kernel killed a process there for lack of memory."""
     with docker_errors("wait for a container"):
         exit_code = int(connect().wait(container)["StatusCode"])
-        return exit_code, exit_code != 0 and connect().inspect_container(container)["State"]["OOMKilled"]
+        return exit_code, ran_out_of_memory(container, exit_code)
 
 
 def remove_container(container: str) -> None:
@@ -178,7 +174,7 @@ def remove_container(container: str) -> None:
 
     with uninterrupted(), docker_errors("remove a container"), suppress(docker.errors.NotFound):
         if chunks := _ours.get(container):
-            _hang_up(chunks)  # The daemon cannot end a container whose output waits for a reader.
+            hang_up(chunks)  # The daemon cannot end a container whose output waits for a reader.
         try:
             connect().remove_container(container, force=True, v=True)
         except docker.errors.APIError as error:
