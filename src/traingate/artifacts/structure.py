@@ -12,16 +12,19 @@ from traingate.artifacts.findings import Finding, finding
 from traingate.artifacts.records import File
 from traingate.artifacts.scan import Keep, Scan, may_be_a_model, scan
 from traingate.artifacts.sources import Source
+from traingate.container_paths import MODEL_FOLDER
 from traingate.serialization.limits import Limits
 from traingate.serialization.tar_rules import Member, describe_link, follow, hazards
 from traingate.text import some
 
-_MODEL_FOLDER = "/opt/ml/model/"
+_IN_MODEL_FOLDER = f"{MODEL_FOLDER}/"
 
 
 def check_structure(scan: Scan) -> Iterator[Finding]:
     unsafe = set()
-    relative = {m.name: _relative_form(m) for m in scan.members if (m.link or "").startswith(_MODEL_FOLDER)}
+    relative = {
+        m.name: _relative_form(m) for m in scan.members if (m.link or "").startswith(_IN_MODEL_FOLDER)
+    }
     for kind, name, problem in hazards(scan.members, set(map(names.normalise, scan.backslashed))):
         unsafe.add(name)
         yield finding(f"archive.{kind.replace('dangling', 'unsafe')}", problem, name, relative.get(name))
@@ -43,7 +46,7 @@ def check_structure(scan: Scan) -> Iterator[Finding]:
 
 
 def _relative_form(link: Member) -> str:
-    target = posixpath.relpath(str(link.link), posixpath.dirname(_MODEL_FOLDER + link.name))
+    target = posixpath.relpath(str(link.link), posixpath.dirname(_IN_MODEL_FOLDER + link.name))
     return f"It works only where the job saved it. Leave it out, or make it a link to {target}."
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from traingate.container_paths import MODEL_FOLDER
 from traingate.daemon.containers import Completed, Mount
 from traingate.images.identity import Image
 from traingate.images.interpreter import job_python
@@ -19,6 +20,6 @@ def run_command(
 ) -> Completed:
     """A text is a shell command. `model` is a folder, which becomes /opt/ml/model."""
     words = ["sh", "-c", command] if isinstance(command, str) else command
-    mounts = [*mounts, *([Mount(model, "/opt/ml/model")] if model else [])]
+    mounts = [*mounts, *([Mount(model, MODEL_FOLDER)] if model else [])]
     # With the variables that the job's start script sets, such as those of a virtual environment.
     return job_python(image, environment).run(image, words, mounts=mounts, timeout=timeout)

@@ -208,7 +208,8 @@ class Attempt:
     def failure_reason(self, hosts: Sequence[HostResult]) -> str:
         if self.data_fault:
             return self.data_fault
-        host = next(host for host in hosts if host.name == self._first_failed)
+        host = self.first_to_fail(hosts)
+        assert host is not None
         said = (host.failure_text or "").strip() or host.start_error
         return f"AlgorithmError: {said or f'{host.name} ended with {host.ending}'}"
 

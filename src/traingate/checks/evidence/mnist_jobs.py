@@ -15,6 +15,7 @@ from traingate.checks.evidence.kind import require_scripts_run
 from traingate.checks.evidence.launchers import lack_for
 from traingate.checks.evidence.main_log import main_notes
 from traingate.checks.evidence.trainable import main_framework, obstacle_to_mnist
+from traingate.container_paths import MODEL_FOLDER
 from traingate.frameworks import FRAMEWORKS
 from traingate.frameworks.distributions import DISTRIBUTIONS
 from traingate.frameworks.records import Distribution, Framework
@@ -64,7 +65,7 @@ class Mode:
             subject,
             script=MNIST_DIR / self.script,
             inputs={"training": self.data},
-            hyperparameters={"model_dir": "/opt/ml/model", **settings},
+            hyperparameters={"model_dir": MODEL_FOLDER, **settings},
             # The frameworks were found with these variables, and may need them.
             environment={
                 k: v for k, v in subject.policy.job.environment.items() if k not in _CHOOSE_A_SCRIPT

@@ -5,13 +5,14 @@ from traingate.checks.core.outcomes import Failed, NotApplicable, finding, raise
 from traingate.checks.core.pool import shared
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.survey import layer_scan
+from traingate.container_paths import MODEL_FOLDER, OUTPUT_FOLDER
 from traingate.images.files import ImageFiles
 from traingate.images.layers import measure
 from traingate.images.secrets.credentials import Credential
 from traingate.text import human_size
 from traingate.verdict.records import Finding
 
-MOUNTED = ("/opt/ml/input", "/opt/ml/model", "/opt/ml/output", "/opt/ml/checkpoints")
+MOUNTED = ("/opt/ml/input", MODEL_FOLDER, OUTPUT_FOLDER, "/opt/ml/checkpoints")
 _MAX_LOOKED_UP = 50
 
 

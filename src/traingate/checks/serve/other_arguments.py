@@ -5,6 +5,7 @@ import re
 from traingate.checks.core.subject import Subject
 from traingate.checks.evidence.artifact import artifact
 from traingate.checks.serve.trial import Trial, last_line
+from traingate.container_paths import MODEL_FOLDER
 from traingate.daemon.containers import Mount, run_once
 
 _NONSENSE = "unheard"
@@ -45,7 +46,7 @@ def has_no_use_for_serve(subject: Subject, trial: Trial) -> bool:
             done = run_once(
                 image.id,
                 [*image.entrypoint, argument],
-                mounts=[Mount(model, "/opt/ml/model")],
+                mounts=[Mount(model, MODEL_FOLDER)],
                 timeout=2 * trial.start_seconds + 10,
             )
         said = _INCIDENTAL.sub("", f"{done.stdout}\n{done.stderr}".strip())

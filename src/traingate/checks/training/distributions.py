@@ -12,6 +12,7 @@ from traingate.checks.evidence.jobs import require_completed
 from traingate.checks.evidence.launchers import lack_for
 from traingate.checks.evidence.mnist_jobs import METRICS, Mode, distributed, written_by
 from traingate.checks.evidence.mnist_models import low_scores, mnist_artifact, mnist_models, require_accuracy
+from traingate.container_paths import MODEL_FOLDER
 from traingate.daemon.containers import Mount
 from traingate.frameworks.distributions import MIRRORED, MPI, PARAMETER_SERVER, TORCHRUN
 from traingate.frameworks.records import Distribution
@@ -90,7 +91,7 @@ def _rescore(subject: Subject, mode: Mode) -> str:
     if archive is None:
         raise Failed(f"MNIST in {mode.name} mode completed, and saved no model.")
     mounts = [
-        Mount(archive.extract(folder / "model"), "/opt/ml/model"),
+        Mount(archive.extract(folder / "model"), MODEL_FOLDER),
         Mount(copy_for_container(mode.data, folder / "data"), "/opt/ml/input/data/training"),
         Mount(copy_for_container(MNIST_DIR / mode.script, folder / mode.script), "/.traingate/score.py"),
     ]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from traingate.container_paths import MODEL_FOLDER
 from traingate.daemon.variants.platforms import wanted_platform
 from traingate.errors import TraingateError
 from traingate.images.files import FileStatus
@@ -113,7 +114,7 @@ def _exec_by_name(steps: Sequence[Step]) -> list[str]:
 class _Tracer:
     def __init__(self, files: Filesystem, account: Account, argument: str = "train") -> None:
         self._files, self._account, self._argument = files, account, argument
-        self._provided = ["/opt/ml/model/"] if argument == "serve" else []
+        self._provided = [f"{MODEL_FOLDER}/"] if argument == "serve" else []
         self.steps: list[Step] = []
 
     def start(self, command: Sequence[str], *, by_kernel: bool = True) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from traingate.container_paths import MODEL_FOLDER
 from traingate.jobs.result import JobResult
 from traingate.jobs.training.plan import Plan
 from traingate.jobs.training.request import PROGRAM, hyperparameter
@@ -48,7 +49,7 @@ def _about_the_model(plan: Plan, *, completed: bool, saved: bool) -> Iterator[st
     if completed and not saved:
         elsewhere = (
             f" What goes to --model_dir ({model_dir}) is not packed."
-            if model_dir not in ("", "/opt/ml/model")
+            if model_dir not in ("", MODEL_FOLDER)
             else ""
         )
         yield f"There is no model: the job saved nothing in /opt/ml/model (SM_MODEL_DIR).{elsewhere}"

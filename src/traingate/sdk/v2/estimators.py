@@ -13,6 +13,7 @@ from sagemaker.tensorflow import TensorFlow
 from sagemaker.workflow import is_pipeline_variable
 from sagemaker.workflow.pipeline_context import runnable_by_pipeline
 
+from traingate.container_paths import MODEL_FOLDER
 from traingate.errors import UsageError
 from traingate.images.identity import resolve_image
 from traingate.jobs.client.promises import is_promised
@@ -116,7 +117,7 @@ def _stage_code(_stock: object, estimator: Any) -> Any:
 def _default_model_dir(_stock: object, estimator: Any, directory: str, mpi: bool = False) -> str | None:
     """On SageMaker the TensorFlow estimator's model_dir is an S3 URI, and what goes there is not packed."""
     if mpi:
-        return "/opt/ml/model"
+        return MODEL_FOLDER
     if not estimator._current_job_name:
         return None
     output, image, job = estimator.output_path, estimator.training_image_uri(), estimator._current_job_name
