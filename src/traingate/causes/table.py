@@ -46,8 +46,8 @@ CAUSES = (
         kinds=_ALL,
         symptom=r"^exit code .*out of memory",
         seen_in="ending",
-        problem="It ran out of memory, and the kernel killed it.",
-        remedy="Give Docker more memory, or have the program use less.",
+        problem="It ran out of memory, and the kernel killed one of its processes.",
+        remedy="Have the program use less. Or raise --memory if you set it, and otherwise give Docker more memory.",
     ),
     Cause(
         name="killed",

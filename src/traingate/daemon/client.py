@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from traingate.errors import InfrastructureError, UndecidedError
+from traingate.errors import InfrastructureError, UndecidedError, UsageError
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -80,6 +80,11 @@ def create_from_config(config: dict[str, Any], platform: str | None = None) -> s
         except docker.errors.APIError as error:
             if "bind source path does not exist" in str(error):
                 raise unseen_files(str(error.explanation)) from error
+            if "Minimum memory limit" in str(error):
+                raise UsageError(
+                    f"The memory limit is too small for Docker ({error.explanation}).",
+                    "Raise --memory or memory_bytes. A number with no unit counts bytes.",
+                ) from error
             raise
 
 

@@ -142,6 +142,7 @@ PROGRAMS = {
     "no toolkit, and no such channel": ("import os; os.environ['SM_CHANNEL_TRAIN']", {}, ("no-toolkit",)),
     # aws/amazon-sagemaker-examples 670
     "a channel's folder": (READ.format("train/rows.csv"), {}, ("missing-channel", "are: training.")),
+    "a pattern in place of a channel": (READ.format("*/*.json"), {}, (None,)),
     # aws/amazon-sagemaker-examples 3513
     "a file too deep": (READ.format("training/test.csv"), {}, ("missing-data", "It has more/test.csv")),
     "a file of another name": (READ.format("training/data.csv"), {}, ("missing-data", "rows.csv")),
@@ -225,7 +226,7 @@ PROGRAMS = {
         {"hyperparameters": {"model_dir": "s3://bucket/job/model"}},
         (None,),
     ),
-    "memory": ("b'x' * 2**30", {"options": {"memory_bytes": 2**26}}, ("out-of-memory",)),
+    "memory": ("b'x' * 2**30", {"options": {"memory_bytes": 2**26}}, ("out-of-memory", "--memory")),
     "a crash": ("import os; os.kill(os.getpid(), 11)", {}, (None,)),
     "a failure file alone": (
         "open('/opt/ml/output/failure', 'w').write(\"No module named 'lightgbm'\"); raise SystemExit(255)",

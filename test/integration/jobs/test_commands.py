@@ -68,6 +68,7 @@ def test_run_with_a_minimal_request_imports_no_sdk(shell_image, job_scratch, tmp
         (["IMAGE", "--hosts", "0"], 2, "InstanceCount must be at least 1"),
         (["IMAGE", "--hosts", "1000000000"], 2, "at most 64"),
         (["IMAGE", "--start-delay", "algo-9=1"], 2, "no host called 'algo-9'"),
+        (["IMAGE", "--memory", "32"], 2, "Raise --memory"),
         (["IMAGE", "--request", "job.json"], 2, "--request describes the whole job"),
         (["--request", "no.json"], 2, "Cannot read the request no.json"),
     ],

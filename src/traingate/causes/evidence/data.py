@@ -57,7 +57,8 @@ def path_of_no_channel(failure: Failure, match: re.Match[str]) -> Facts:
     ]
     for path in _paths_under(DATA_FOLDER, match.string):
         name = path.partition("/")[0]
-        if not re.fullmatch("|".join(known), name):
+        is_a_pattern = "*" in name or "?" in name  # The shell passes on one that matches nothing.
+        if not is_a_pattern and not re.fullmatch("|".join(known), name):
             return {"path": f"{DATA_FOLDER}/{path}", "channel": name, "channels": _channels(failure)}
     return None
 
